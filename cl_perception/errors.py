@@ -1,0 +1,25 @@
+"""The errors that users can cause and mend. Each message names the cause."""
+
+
+class PerceptionError(Exception):
+    """The base of every error that this package raises on purpose."""
+
+
+class InputError(PerceptionError, ValueError):
+    """A label, picture, box, mask or setting that cannot be used."""
+
+
+class NotFoundError(PerceptionError, LookupError):
+    """No such category or lesson."""
+
+
+class NoObjectError(PerceptionError):
+    """The pictures of a lesson show nothing to learn."""
+
+
+class SetupError(PerceptionError):
+    """The device or the pretrained weights are not available."""
+
+
+class StoreError(PerceptionError):
+    """The memory cannot be read or written."""

@@ -1,0 +1,98 @@
+"""Other ways that a taught object could have looked: another pose, light and room."""
+
+import cv2
+import numpy as np
+
+from cl_perception.arrays import Floats, Pixels
+from cl_perception.features.crops import Crop
+from cl_perception.features.recipes import CROP_PX
+from cl_perception.features.scenery import backdrops
+
+_SIZE = (CROP_PX, CROP_PX)
+_COLOUR_STEP = 22
+_COLOUR_LEVELS = 255 // _COLOUR_STEP + 1
+_SKIN = np.array([225, 170, 140])
+
+
+def outline(crop: Crop, foreground_odds: Floats) -> Floats:
+    """The object's mask: the network's coarse map, snapped to the colours that it finds on and off the object."""
+    if crop.masked:
+        return crop.region
+    half = (CROP_PX // 2, CROP_PX // 2)
+    cells = round(foreground_odds.size**0.5)
+    region = cv2.resize(crop.region, half)
+    coarse = cv2.resize(foreground_odds.reshape(cells, cells), half).clip(-6, 6)
+    colour = (cv2.resize(crop.pixels, half) // _COLOUR_STEP) @ _COLOUR_LEVELS ** np.arange(3)
+    odds = coarse
+    for _ in range(2):
+        share = (region / (1 + np.exp(-odds))).ravel()
+        on, off = (np.bincount(colour.ravel(), w) / (w.sum() + 1) + 1e-4 for w in (share, 1 - share))
+        odds = coarse + 2 * cv2.GaussianBlur(np.log(on / off).clip(-3, 3).astype(np.float32)[colour], (0, 0), 1.1)
+    return cv2.resize((odds > 0) * region, _SIZE)
+
+
+def variations(crop: Crop, mask: Floats, rng: np.random.Generator) -> list[Crop]:
+    """Four views: in its own place, in another place, cut out as a mask would, and from a side without print."""
+    cutout = Crop(crop.pixels, mask, masked=True)
+    everywhere = np.ones_like(mask)
+    here, elsewhere, alone = _posed(crop, rng), _posed(cutout, rng), _posed(cutout, rng)
+    return [
+        Crop(_weathered(here.pixels, rng), everywhere),
+        Crop(_weathered(elsewhere.over(_backdrop(rng)), rng), everywhere),
+        Crop(_weathered(alone.pixels, rng), alone.region, masked=True),
+        Crop(_weathered(_posed(_unprinted(cutout, rng), rng).pixels, rng), everywhere),
+    ]
+
+
+def _posed(crop: Crop, rng: np.random.Generator) -> Crop:
+    middle = CROP_PX / 2
+    pose = cv2.getRotationMatrix2D((middle, middle), rng.normal(0, 10), np.exp(rng.uniform(-0.35, 0.2)))
+    stretch = np.exp(rng.normal(0, 0.12)) * rng.choice([-1, 1])
+    pose[:, 2] += pose[:, 0] * middle * (1 - stretch) + rng.normal(0, 0.04 * CROP_PX, 2)
+    pose[:, 0] *= stretch
+    pixels = cv2.warpAffine(crop.pixels, pose, _SIZE, borderMode=cv2.BORDER_REPLICATE)
+    return Crop(pixels, cv2.warpAffine(crop.region, pose, _SIZE), crop.masked)
+
+
+def _unprinted(crop: Crop, rng: np.random.Generator) -> Crop:
+    """Paints over a band of the object in the colour near its edge: labels and logos seldom go all the way round."""
+    cells = CROP_PX // 4
+    small = cv2.resize(crop.pixels, (cells, cells))
+    inset = cv2.distanceTransform((cv2.resize(crop.region, (cells, cells)) > 0.5).view(np.uint8), cv2.DIST_L2, 3)
+    near_edge = (inset > 2) & (inset <= 5)
+    if not near_edge.any():
+        return crop
+    ground = np.median(small[near_edge], axis=0)
+    like_ground = np.abs(small - ground).max(axis=2) <= 35
+    top = rng.integers(cells // 7, cells * 2 // 5)
+    band = slice(top, top + rng.integers(cells * 4 // 9, cells * 4 // 5))
+    covered = np.zeros((cells, cells), np.float32)
+    covered[band] = (~like_ground & (inset > 3))[band]
+    # The paint takes its shading from the unprinted pixels around it.
+    bare = ((inset > 0) & like_ground).astype(np.float32) + 1e-4
+    shaded = np.where(like_ground[..., None], small, ground) * bare[..., None]
+    paint = cv2.GaussianBlur(shaded, (0, 0), 4) / cv2.GaussianBlur(bare, (0, 0), 4)[..., None]
+    patch = Crop(cv2.resize(paint.astype(np.uint8), _SIZE), cv2.resize(cv2.dilate(covered, np.ones((3, 3))), _SIZE))
+    return Crop(patch.over(crop.pixels), crop.region)
+
+
+def _backdrop(rng: np.random.Generator) -> Pixels:
+    choices = backdrops(CROP_PX // 2)
+    x, y = rng.integers(0, CROP_PX // 2, 2)
+    return cv2.resize(choices[rng.integers(len(choices))][y : y + CROP_PX // 2, x : x + CROP_PX // 2], _SIZE)
+
+
+def _weathered(pixels: Pixels, rng: np.random.Generator) -> Pixels:
+    """Another exposure and white balance, and at times a blur, or a finger or bar across the edge."""
+    gain = np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.04, 3))
+    curve = 255 * gain * np.linspace(0, 1, 256)[:, None] ** np.exp(rng.normal(0, 0.12))
+    pixels = cv2.LUT(pixels, curve.clip(0, 255).astype(np.uint8)[None])
+    if rng.random() < 0.3:
+        pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.5, 1.8))
+    if rng.random() < 0.25:
+        angle = rng.uniform(0, 2 * np.pi)
+        ray = CROP_PX * np.array([np.cos(angle), np.sin(angle)])
+        root, tip = ((CROP_PX / 2 + ray * reach).astype(int).tolist() for reach in (1, rng.uniform(0.2, 0.35)))
+        colour = _SKIN * rng.uniform(0.35, 1.05) if rng.random() < 0.5 else rng.uniform(0, 255, 3)
+        cv2.line(pixels, root, tip, colour.tolist(), int(CROP_PX * rng.uniform(0.1, 0.22)), cv2.LINE_AA)
+    return pixels

@@ -1,0 +1,50 @@
+"""Cuts the square picture that the network sees out of an image."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from cl_perception.arrays import Floats, Mask, Pixels
+from cl_perception.boxes import Box
+from cl_perception.features.recipes import CROP_PX, REGION_CELLS
+
+GREY = (127, 127, 127)
+MARGIN = 1.16
+MOST_SQUASH = 2.5  # longer shapes get more room beside them instead
+_SIZE = (CROP_PX, CROP_PX)
+
+
+@dataclass(frozen=True)
+class Crop:
+    pixels: Pixels
+    region: Floats  # 0 to 1 for each pixel: where the object may be
+    masked: bool = False  # the region is the object's own outline
+
+    def over(self, backdrop: Pixels) -> Pixels:
+        return cv2.blendLinear(self.pixels, backdrop, self.region, 1 - self.region)
+
+    def network_inputs(self) -> dict[str, Floats]:
+        cells = cv2.resize(self.region, (REGION_CELLS, REGION_CELLS), interpolation=cv2.INTER_AREA)
+        pixels = self.over(_PLAIN) if self.masked else self.pixels
+        return {"pixels": pixels, "region": cells, "masked": np.array([self.masked], np.float32)}
+
+
+_PLAIN = np.full((*_SIZE, 3), GREY, np.uint8)
+
+
+def cut(image: Pixels, box: Box | None = None, mask: Mask | None = None) -> Crop:
+    """The object in `mask`, else the one in `box`, else the whole image, squashed to a square."""
+    subject = Box.around(mask) if mask is not None else box or Box.of(image)
+    window = subject.grown(MARGIN, MOST_SQUASH).within(Box.of(image))
+    outline = np.zeros((window.height, window.width), np.uint8)
+    outline[subject.moved(-window.x, -window.y).slices] = 255 if mask is None else 255 * (mask[subject.slices] != 0)
+    return Crop(_squared(image[window.slices]), _squared(outline) / np.float32(255), mask is not None)
+
+
+def _squared(image: Pixels) -> Pixels:
+    # Averaging by a whole factor is fast, and leaves too little shrinking for the interpolation to alias.
+    factor = round(min(image.shape[:2]) / CROP_PX)
+    if factor > 1:
+        image = cv2.resize(image, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
+    return cv2.resize(image, _SIZE)

@@ -1,0 +1,69 @@
+"""Feature recipes: everything that decides which numbers a crop becomes.
+
+A memory records its recipe and opens with it for good, so a released recipe is never edited: add another.
+"""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+
+from cl_perception.errors import InputError
+
+CROP_PX = 224
+REGION_CELLS = 28
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A timm model on the Hugging Face hub."""
+
+    model: str
+    revision: str
+    licence: str
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    convnet: Weights
+    transformer: Weights | None
+    mix: dict[str, float]  # the length of each part of the feature vector
+    transformer_px: int = 0
+    prune_after_block: int = 0
+    kept_token_share: float = 1.0
+    preprocessing: int = 1  # the version of cropping, augmentation and pooling
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Recipe":
+        fields = json.loads(text)
+        networks = {key: fields[key] and Weights(**fields[key]) for key in ("convnet", "transformer")}
+        return cls(**fields | networks)
+
+    @property
+    def fingerprint(self) -> str:
+        return f"{self.name}-{hashlib.sha256(self.to_json().encode()).hexdigest()[:16]}"
+
+    @property
+    def networks(self) -> list[Weights]:
+        return [weights for weights in (self.convnet, self.transformer) if weights]
+
+
+MOBILENET = Weights("mobilenetv3_large_100.ra_in1k", "96f46a1c52932f27492dff66c72378eb99b443a7", "Apache-2.0")
+DINO = Weights("vit_small_patch14_dinov2.lvd142m", "4610ca143709d58a633b6397a74412c2c3842454", "Apache-2.0")
+
+_ALL = dict.fromkeys("kind patches head whole mid low spread c2 c3 c4".split(), 1.0)
+RECIPES = {
+    recipe.name: recipe
+    for recipe in (
+        Recipe("default", MOBILENET, DINO, _ALL, 154, 6, 0.55),
+    )
+}
+
+
+def recipe_named(name: str) -> Recipe:
+    if name not in RECIPES:
+        raise InputError(f"There is no backbone {name!r}: choose one of {', '.join(RECIPES)}.")
+    return RECIPES[name]

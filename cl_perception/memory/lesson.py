@@ -1,0 +1,17 @@
+"""What is known of one teaching, apart from its statistics."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from cl_perception.arrays import Floats
+
+Statistics = dict[str, Floats]
+
+
+@dataclass(frozen=True)
+class Lesson:
+    id: str
+    label: str
+    taught_at: datetime
+    frames: int
+    distinct_views: int

@@ -1,0 +1,2 @@
+# Every label that has been taught.
+string[] labels
