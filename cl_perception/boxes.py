@@ -43,6 +43,15 @@ class Box(NamedTuple):
         width, height = round(max(self.width, shortest) * factor), round(max(self.height, shortest) * factor)
         return Box(self.x - (width - self.width) // 2, self.y - (height - self.height) // 2, width, height)
 
+    def padded(self, pixels: int) -> "Box":
+        return Box(self.x - pixels, self.y - pixels, self.width + 2 * pixels, self.height + 2 * pixels)
+
+    def joined(self, other: "Box") -> "Box":
+        x, y = min(self.x, other.x), min(self.y, other.y)
+        right = max(self.x + self.width, other.x + other.width)
+        bottom = max(self.y + self.height, other.y + other.height)
+        return Box(x, y, right - x, bottom - y)
+
     def within(self, other: "Box") -> "Box":
         x, y = max(self.x, other.x), max(self.y, other.y)
         right = min(self.x + self.width, other.x + other.width)
@@ -52,3 +61,6 @@ class Box(NamedTuple):
     def iou(self, other: "Box") -> float:
         shared = self.within(other).area
         return shared / max(1, self.area + other.area - shared)
+
+    def share_in(self, other: "Box") -> float:
+        return self.within(other).area / max(1, self.area)

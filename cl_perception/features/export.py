@@ -1,21 +1,20 @@
-"""Exports a recipe's network to ONNX with int8 weights. It runs as a process of its own, to keep torch out."""
+"""Exports a recipe's networks to ONNX with int8 weights. It runs as a process of its own, to keep torch out."""
 
 import sys
 import tempfile
 import warnings
 from pathlib import Path
 
+import onnx
 import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic
 
 from cl_perception.errors import PerceptionError
-from cl_perception.features.network import Describer
-from cl_perception.features.recipes import CROP_PX, REGION_CELLS, Recipe
+from cl_perception.features.network import NETWORKS, example_inputs
+from cl_perception.features.recipes import Recipe
 
 
 def export(network: torch.nn.Module, inputs: dict[str, torch.Tensor], target: Path) -> None:
-    import onnx
-
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         exact, quantised = Path(scratch, "exact.onnx"), Path(scratch, "int8.onnx")
         torch.onnx.export(
@@ -30,15 +29,11 @@ def export(network: torch.nn.Module, inputs: dict[str, torch.Tensor], target: Pa
         quantised.replace(target)
 
 
-def main(recipe_json: str, target: str) -> None:
+def main(recipe_json: str, folder: str) -> None:
     warnings.simplefilter("ignore")
-    inputs = {
-        "pixels": torch.zeros(1, CROP_PX, CROP_PX, 3, dtype=torch.uint8),
-        "region": torch.ones(1, REGION_CELLS, REGION_CELLS),
-        "masked": torch.zeros(1, 1),
-    }
     try:
-        export(Describer(Recipe.from_json(recipe_json)), inputs, Path(target))
+        for name, network in NETWORKS.items():
+            export(network(Recipe.from_json(recipe_json)), example_inputs(name, 1), Path(folder, f"{name}.onnx"))
     except PerceptionError as error:
         sys.exit(str(error))
 

@@ -1,4 +1,4 @@
-"""The frozen network, from a crop to its feature vector. Exported for the CPU, run as it is on a GPU."""
+"""The frozen networks, from pixels to features. Exported for the CPU, run as they are on a GPU."""
 
 from typing import Any
 
@@ -6,13 +6,13 @@ import numpy as np
 import timm
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d, normalize
+from torch.nn.functional import avg_pool2d, interpolate, normalize
 
-from cl_perception.features.recipes import CROP_PX, REGION_CELLS, Recipe, Weights
+from cl_perception.features.recipes import CELL_PX, CROP_PX, REGION_CELLS, TILE_CELLS, TILE_PX, Recipe, Weights
 from cl_perception.features.weights import weights_file
 
-PATCH_PX = 14
 HEAD_DIMENSIONS = 384
+STAGE_STRIDES = (4, 8, 16, 16, 32, 32)  # of the convnet's stages, after the first
 
 
 def pretrained(weights: Weights, **options: Any) -> Any:
@@ -67,11 +67,46 @@ class Foreground(nn.Module):
         return (masked * region + (1 - masked) * found + 1e-4) * central, odds
 
 
-class Describer(nn.Module):
-    """Pools a convnet's maps, a transformer's tokens and the colours over the object, and not its surroundings."""
+class Standardise(nn.Module):
+    """From a batch of RGB bytes to what both networks were trained on."""
 
     mean: Tensor
     deviation: Tensor
+
+    def __init__(self, config: dict[str, Any]) -> None:
+        super().__init__()
+        self.register_buffer("mean", 255 * torch.tensor(config["mean"])[:, None, None])
+        self.register_buffer("deviation", 255 * torch.tensor(config["std"])[:, None, None])
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return (pixels.permute(0, 3, 1, 2).float() - self.mean) / self.deviation
+
+
+class Palette(nn.Module):
+    """A soft histogram of two opponent hues and brightness, finest near grey, where most objects lie."""
+
+    hues: Tensor
+    levels: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("hues", torch.linspace(-0.6, 0.9, 11))
+        self.register_buffer("levels", torch.linspace(0.1, 0.9, 3))
+
+    def forward(self, pixels: Tensor, weights: Tensor) -> Tensor:
+        colours = avg_pool2d(pixels.permute(0, 3, 1, 2).float(), 8).flatten(2) / 255
+        red, green, blue = (colours + 0.06).log().unbind(1)
+        first, second = (
+            _soft_bins(hue.sign() * ((hue.abs() + 0.1).sqrt() - 0.1**0.5), self.hues)
+            for hue in (red - green, (red + green) / 2 - blue)
+        )
+        rest = (second[..., None] * _soft_bins(colours.amax(1), self.levels)[:, :, None]).flatten(2)
+        return ((first * weights[..., None]).transpose(1, 2) @ rest).flatten(1).sqrt()
+
+
+class Describer(nn.Module):
+    """Pools a convnet's maps, a transformer's tokens and the colours over the object, and not its surroundings."""
+
     projection: Tensor
 
     def __init__(self, recipe: Recipe) -> None:
@@ -79,13 +114,12 @@ class Describer(nn.Module):
         self.recipe = recipe
         self.convnet = pretrained(recipe.convnet)
         self.transformer = recipe.transformer and pretrained(recipe.transformer, img_size=recipe.transformer_px)
-        cells = recipe.transformer_px // PATCH_PX if recipe.transformer else CROP_PX // 16
+        cells = recipe.transformer_px // CELL_PX if recipe.transformer else CROP_PX // 16
         self.kept_tokens = int(recipe.kept_token_share * cells**2)
+        self.standardise = Standardise(self.convnet.pretrained_cfg)
         self.foreground = Foreground(cells)
-        self.regrid = nn.ModuleDict({str(stride): Regrid(cells, CROP_PX // stride) for stride in (4, 8, 16, 32)})
-        config = self.convnet.pretrained_cfg
-        self.register_buffer("mean", torch.tensor(config["mean"])[:, None, None])
-        self.register_buffer("deviation", torch.tensor(config["std"])[:, None, None])
+        self.palette = Palette()
+        self.regrids = nn.ModuleList(Regrid(cells, CROP_PX // stride) for stride in STAGE_STRIDES)
         # RandomState's stream is frozen across NumPy's versions.
         directions = np.random.RandomState(0).standard_normal((self.convnet.head_hidden_size, HEAD_DIMENSIONS))
         left, _, right = np.linalg.svd(directions, full_matrices=False)
@@ -93,47 +127,73 @@ class Describer(nn.Module):
 
     def forward(self, pixels: Tensor, region: Tensor, masked: Tensor) -> tuple[Tensor, Tensor]:
         """Takes the fields of a batch of `Crop`s. Returns unit feature vectors and foreground log-odds."""
-        colours = pixels.permute(0, 3, 1, 2).float() / 255
-        image = ((colours - self.mean) / self.deviation).to(self.convnet.conv_stem.weight.dtype)
-        maps, latest = [], self.convnet.bn1(self.convnet.conv_stem(image))
-        for stage in self.convnet.blocks:
-            latest = stage(latest)
-            maps.append(latest)
-
+        image = self.standardise(pixels).to(self.convnet.conv_stem.weight.dtype)
+        stages = [_cells(maps) for maps in _stages(self.convnet, image)[1:]]
         parts = {}
         if self.transformer:
             parts["kind"], parts["patches"], weights, odds = self._attend(image, region, masked)
         else:
-            weights, odds = self.foreground(_cells(maps[4]), region, masked)
-        by_stride = {int(stride): regrid(weights) for stride, regrid in self.regrid.items()}
-        W = [by_stride[s] for s in (4, 8, 16, 16, 32, 32)]
-        pooled = [_pool(_cells(m), w) for m, w in zip(maps[1:], W, strict=True)]
-        sg = [(_pool(_cells(m) ** 2, w) - u**2).clamp(min=0).sqrt() for m, w, u in zip(maps[1:5], W, pooled)]
-        hd = lambda p: self.convnet.act2(self.convnet.conv_head(p[..., None, None].to(image.dtype))).flatten(1).float() @ self.projection
-        parts["head"], parts["whole"] = hd(pooled[-1]), hd(latest.float().mean((2, 3)))
-        cat = lambda z: torch.cat([normalize(a) for a in z], 1)
-        parts["low"], parts["mid"], parts["spread"] = cat(pooled[:2]), cat(pooled[2:5]), cat([a - a.mean(1, keepdim=True) for a in sg])
-        p = avg_pool2d(colours, 8).flatten(2); w = by_stride[8]; l = (p + .06).log()
-        def k(v, lo, hi, n):
-            c = torch.linspace(lo, hi, n); return (1 - (v.clamp(lo, hi)[..., None] - c).abs() / (c[1] - c[0])).clamp(min=0)
-        u = l[:, 0] - l[:, 1]; v = (l[:, 0] + l[:, 1]) / 2 - l[:, 2]; sq = lambda z: z.sign() * ((z.abs() + .1).sqrt() - .1**.5)
-        j = lambda a, b: ((a * w[..., None]).transpose(1, 2) @ b).flatten(1).sqrt()
-        parts["c2"] = j(k(u, -1, 1.6, 11), k(v, -1.2, 1.6, 11))
-        for name, n, m in (("c3", 6, 4), ("c4", 11, 3)):
-            parts[name] = j(k(sq(u), -.6, .9, n), (k(sq(v), -.6, .9, n)[..., None] * k(p.amax(1), .1, .9, m)[:, :, None]).flatten(2))
-        features = torch.cat([length * normalize(parts[name]) for name, length in self.recipe.mix.items()], 1)
-        return normalize(features), odds
+            weights, odds = self.foreground(stages[3], region, masked)
+
+        grids = [regrid(weights) for regrid in self.regrids]
+        means = [_pool(stage, grid) for stage, grid in zip(stages, grids, strict=True)]
+        spreads = [(_pool(stages[i] ** 2, grids[i]) - means[i] ** 2).clamp(min=0).sqrt() for i in range(4)]
+        parts["looks"] = self._summarise(means[-1]) + self._summarise(stages[-1].mean(1))
+        parts["details"] = torch.cat([normalize(mean) for mean in means[2:5]], 1)
+        parts["texture"] = torch.cat([normalize(spread - spread.mean(1, keepdim=True)) for spread in spreads], 1)
+        parts["colour"] = self.palette(pixels, grids[1])
+        return normalize(torch.cat([length * normalize(parts[part]) for part, length in self.recipe.mix.items()], 1)), odds
+
+    def _summarise(self, pooled: Tensor) -> Tensor:
+        hidden = self.convnet.conv_head(pooled[..., None, None].to(self.convnet.conv_head.weight.dtype))
+        return normalize(self.convnet.act2(hidden).flatten(1).float() @ self.projection)
 
     def _attend(self, image: Tensor, region: Tensor, masked: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Drops the background's tokens halfway up: that saves time, and keeps the room out of the class token."""
         vit, split = self.transformer, self.recipe.prune_after_block
-        image = nn.functional.interpolate(image, self.recipe.transformer_px, mode="bilinear")
-        tokens = vit.blocks[:split](vit._pos_embed(vit.patch_embed(image)))
+        tokens = _tokens(vit, interpolate(image, self.recipe.transformer_px, mode="bilinear"), split)
         weights, odds = self.foreground(vit.norm(tokens[:, 1:]).float(), region, masked)
         kept_weights, kept = weights.topk(self.kept_tokens)
         patches = tokens[:, 1:].gather(1, kept[..., None].expand(-1, -1, vit.embed_dim))
         tokens = vit.norm(vit.blocks[split:](torch.cat([tokens[:, :1], patches], 1))).float()
         return tokens[:, 0], _pool(tokens[:, 1:], kept_weights), weights, odds
+
+
+class Scanner(nn.Module):
+    """One unit feature vector for each cell of a square tile of a frame, for finding objects in it."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__()
+        self.blocks = recipe.search_blocks
+        self.network = pretrained(recipe.transformer, img_size=TILE_PX) if recipe.transformer else None
+        self.network = self.network or pretrained(recipe.convnet)
+        self.is_transformer = recipe.transformer is not None
+        self.standardise = Standardise(self.network.pretrained_cfg)
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor]:
+        image = self.standardise(pixels).to(next(self.network.parameters()).dtype)
+        if self.is_transformer:
+            cells = self.network.norm(_tokens(self.network, image, self.blocks)[:, 1:]).float()
+        else:
+            stages = _stages(self.network, interpolate(image, TILE_CELLS * 16, mode="bilinear"))[2 : self.blocks]
+            cells = torch.cat([normalize(_cells(interpolate(s, TILE_CELLS, mode="bilinear")), dim=2) for s in stages], 2)
+        return (normalize(cells, dim=2),)
+
+
+def _stages(convnet: Any, image: Tensor) -> list[Tensor]:
+    maps = [convnet.bn1(convnet.conv_stem(image))]
+    for stage in convnet.blocks:
+        maps.append(stage(maps[-1]))
+    return maps[1:]
+
+
+def _tokens(vit: Any, image: Tensor, blocks: int) -> Tensor:
+    return vit.blocks[:blocks](vit._pos_embed(vit.patch_embed(image)))
+
+
+def _soft_bins(values: Tensor, centres: Tensor) -> Tensor:
+    distance = (values.clamp(centres[0], centres[-1])[..., None] - centres).abs()
+    return (1 - distance / (centres[1] - centres[0])).clamp(min=0)
 
 
 def _centres(cells: int) -> Tensor:
@@ -146,3 +206,16 @@ def _cells(maps: Tensor) -> Tensor:
 
 def _pool(cells: Tensor, weights: Tensor) -> Tensor:
     return (weights[:, None] @ cells)[:, 0] / (weights.sum(1, keepdim=True) + 1e-6)
+
+
+NETWORKS = {"describer": Describer, "scanner": Scanner}
+
+
+def example_inputs(network: str, batch: int) -> dict[str, Tensor]:
+    if network == "scanner":
+        return {"pixels": torch.zeros(batch, TILE_PX, TILE_PX, 3, dtype=torch.uint8)}
+    return {
+        "pixels": torch.zeros(batch, CROP_PX, CROP_PX, 3, dtype=torch.uint8),
+        "region": torch.ones(batch, REGION_CELLS, REGION_CELLS),
+        "masked": torch.zeros(batch, 1),
+    }

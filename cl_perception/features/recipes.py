@@ -11,6 +11,9 @@ from cl_perception.errors import InputError
 
 CROP_PX = 224
 REGION_CELLS = 28
+CELL_PX = 14
+TILE_CELLS = 18
+TILE_PX = TILE_CELLS * CELL_PX
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Recipe:
     convnet: Weights
     transformer: Weights | None
     mix: dict[str, float]  # the length of each part of the feature vector
+    search_blocks: int  # how deep the network runs when it scans a frame
     transformer_px: int = 0
     prune_after_block: int = 0
     kept_token_share: float = 1.0
@@ -54,11 +58,14 @@ class Recipe:
 MOBILENET = Weights("mobilenetv3_large_100.ra_in1k", "96f46a1c52932f27492dff66c72378eb99b443a7", "Apache-2.0")
 DINO = Weights("vit_small_patch14_dinov2.lvd142m", "4610ca143709d58a633b6397a74412c2c3842454", "Apache-2.0")
 
-_ALL = dict.fromkeys("kind patches head whole mid low spread c2 c3 c4".split(), 1.0)
+_CONVNET_MIX = {"looks": 0.8, "details": 0.8, "texture": 0.6, "colour": 0.8}
+_FULL_MIX = {"kind": 1.0, "patches": 0.8} | _CONVNET_MIX
 RECIPES = {
     recipe.name: recipe
     for recipe in (
-        Recipe("default", MOBILENET, DINO, _ALL, 154, 6, 0.55),
+        Recipe("default", MOBILENET, DINO, _FULL_MIX, 12, transformer_px=154, prune_after_block=6, kept_token_share=0.55),
+        Recipe("fast", MOBILENET, None, _CONVNET_MIX, 6),
+        Recipe("accurate", MOBILENET, DINO, _FULL_MIX, 12, transformer_px=252, prune_after_block=6, kept_token_share=0.55),
     )
 }
 

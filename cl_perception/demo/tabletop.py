@@ -1,0 +1,133 @@
+"""A simulated table with household things on it, seen by a colour and depth camera."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pybullet
+import pybullet_data
+from pybullet_utils.bullet_client import BulletClient
+
+from cl_perception.arrays import Floats, Mask, Pixels
+from cl_perception.scene.camera import Camera
+
+# name: (PyBullet's model, longest side in metres, roll in degrees that stands it up)
+MODELS = {
+    "mug": ("objects/mug.urdf", 0.12, 0),
+    "duck": ("duck_vhacd.urdf", 0.12, 90),
+    "teddy": ("teddy_vhacd.urdf", 0.15, 90),
+    "ball": ("soccerball.urdf", 0.11, 0),
+    "brick": ("lego/lego.urdf", 0.09, 0),
+    "robot": ("r2d2.urdf", 0.17, 0),
+    "car": ("racecar/racecar.urdf", 0.17, 0),
+    "domino": ("domino/domino.urdf", 0.11, 0),
+    "cube": ("cube.urdf", 0.08, 0),
+    "block": ("jenga/jenga.urdf", 0.15, 0),
+}
+FIELD_OF_VIEW_DEG = 45
+_NEAR_M, _FAR_M = 0.1, 8.0
+_FLOOR_M = -0.7
+
+
+@dataclass(frozen=True)
+class View:
+    image: Pixels
+    depth_mm: Floats
+    camera: Camera
+    masks: dict[str, Mask]  # of the objects in sight
+    centres_m: dict[str, Floats]  # in the camera's optical frame
+
+
+class Tabletop:
+    """The table's top is the plane z = 0. The seed chooses the room's colours and light."""
+
+    def __init__(self, seed: int = 0, size: tuple[int, int] = (640, 480)) -> None:
+        self.size = size
+        self._rng = np.random.default_rng(seed)
+        self._world = BulletClient(pybullet.DIRECT)
+        self._world.setAdditionalSearchPath(pybullet_data.getDataPath())
+        self._objects: dict[str, tuple[int, Floats]] = {}
+        self._light = (*self._rng.uniform(-2, 2, 2), 3.0)
+        self.add_slab((0, 0, _FLOOR_M), (7, 7, 0.02))
+        self.add_slab((0, 0, -0.02), (1.5, 1.1, 0.04))
+
+    def close(self) -> None:
+        self._world.disconnect()
+
+    def add_slab(self, centre_m: tuple[float, float, float], size_m: tuple[float, float, float]) -> None:
+        """A piece of furniture, with a grain of its own."""
+        shape = self._world.createVisualShape(pybullet.GEOM_MESH, fileName="cube.obj", meshScale=size_m)
+        slab = self._world.createMultiBody(baseVisualShapeIndex=shape, basePosition=centre_m)
+        grain = cv2.resize(self._rng.normal(1, 0.06, (200, 10)), (512, 512), interpolation=cv2.INTER_CUBIC)
+        colour = self._rng.uniform(90, 200) + self._rng.uniform(-35, 35, 3)
+        with tempfile.TemporaryDirectory() as folder:
+            path = str(Path(folder, "grain.png"))
+            cv2.imwrite(path, (grain[..., None] * colour).clip(0, 255).astype(np.uint8))
+            self._world.changeVisualShape(slab, -1, textureUniqueId=self._world.loadTexture(path))
+
+    def put(self, name: str, x_m: float = 0, y_m: float = 0, yaw_deg: float = 0, lift_m: float = 0) -> None:
+        self.remove(name)
+        model, longest_m, roll_deg = MODELS[name]
+        upright = pybullet.getQuaternionFromEuler(np.radians([roll_deg, 0, 0]))
+        trial = self._world.loadURDF(model, baseOrientation=upright)
+        low, high = self._bounds(trial)
+        self._world.removeBody(trial)
+        scale = longest_m / (high - low).max()
+        middle = scale * (low + high) / 2
+        centre = np.array([x_m, y_m, lift_m + scale * (high - low)[2] / 2])
+        turn = pybullet.getQuaternionFromEuler(np.radians([0, 0, yaw_deg]))
+        position, orientation = pybullet.multiplyTransforms(centre, turn, -middle, upright)
+        self._objects[name] = self._world.loadURDF(model, position, orientation, globalScaling=scale), centre
+
+    def remove(self, *names: str) -> None:
+        for name in self._objects.keys() & names:
+            self._world.removeBody(self._objects.pop(name)[0])
+
+    def clear(self) -> None:
+        self.remove(*self._objects)
+
+    def look(
+        self,
+        azimuth_deg: float = 0,
+        elevation_deg: float = 40,
+        distance_m: float = 0.8,
+        at_m: tuple[float, float, float] = (0, 0, 0.04),
+    ) -> View:
+        width, height = self.size
+        view = pybullet.computeViewMatrixFromYawPitchRoll(at_m, distance_m, azimuth_deg, -elevation_deg, 0, 2)
+        lens = pybullet.computeProjectionMatrixFOV(FIELD_OF_VIEW_DEG, width / height, _NEAR_M, _FAR_M)
+        *_, rgba, z_buffer, bodies = self._world.getCameraImage(
+            width, height, view, lens, lightDirection=self._light, renderer=pybullet.ER_TINY_RENDERER
+        )
+        image = np.reshape(rgba, (height, width, 4))[..., :3] + self._rng.normal(0, 2, (height, width, 3))
+        bodies = np.reshape(bodies, (height, width))
+        depth_m = _FAR_M * _NEAR_M / (_FAR_M - (_FAR_M - _NEAR_M) * np.reshape(z_buffer, (height, width)))
+        focal = height / 2 / np.tan(np.radians(FIELD_OF_VIEW_DEG / 2))
+        to_optical = np.diag([1, -1, -1]) @ np.reshape(view, (4, 4)).T[:3]
+        masks = {name: bodies == body for name, (body, _) in self._objects.items()}
+        return View(
+            cv2.GaussianBlur(image.clip(0, 255).astype(np.uint8), (0, 0), 0.6),
+            self._as_measured(np.where(bodies < 0, 0, depth_m)),
+            Camera(focal, focal, width / 2, height / 2),
+            {name: mask for name, mask in masks.items() if mask.any()},
+            {name: to_optical @ [*centre, 1] for name, (_, centre) in self._objects.items()},
+        )
+
+    def _bounds(self, body: int) -> tuple[Floats, Floats]:
+        links = [link for link in range(-1, self._world.getNumJoints(body)) if self._is_solid(body, link)]
+        corners = np.concatenate([self._world.getAABB(body, link) for link in links])
+        return corners.min(0), corners.max(0)
+
+    def _is_solid(self, body: int, link: int) -> bool:
+        return bool(self._world.getCollisionShapeData(body, link))
+
+    def _as_measured(self, depth_m: Floats) -> Floats:
+        """Like a stereo camera's: noise that grows with the square of the range, and holes, most of them at edges."""
+        height, width = depth_m.shape
+        waves = cv2.resize(self._rng.normal(0, 1, (height // 12, width // 12)), self.size)
+        noisy = depth_m + 0.0015 * depth_m**2 * (waves + self._rng.normal(0, 1, depth_m.shape))
+        at_edge = cv2.morphologyEx(depth_m, cv2.MORPH_GRADIENT, np.ones((3, 3))) > 0.03
+        hole = self._rng.random(depth_m.shape) < np.where(at_edge, 0.4, 0.01)
+        return np.where(hole, 0, 1000 * noisy).round().astype(np.uint16)

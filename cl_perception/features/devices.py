@@ -1,0 +1,49 @@
+"""Chooses between the GPU and the processor."""
+
+import ctypes
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+from cl_perception.arrays import Floats
+from cl_perception.errors import InputError, SetupError
+from cl_perception.features.cpu import CpuRuntime
+from cl_perception.features.recipes import Recipe
+
+DEVICES = ("auto", "cpu", "cuda")
+
+
+class Runtime(Protocol):
+    device: str
+    batch_size: int
+
+    def run(self, network: str, inputs: dict[str, Floats]) -> Sequence[Floats]: ...
+
+
+def open_runtime(recipe: Recipe, device: str, cache: Path) -> Runtime:
+    if device not in DEVICES:
+        raise InputError(f"There is no device {device!r}: choose one of {', '.join(DEVICES)}.")
+    if device != "cpu" and driver_sees_gpu():
+        try:
+            from cl_perception.features.cuda import CudaRuntime
+
+            return CudaRuntime(recipe)
+        except (RuntimeError, AssertionError, ImportError) as error:  # a torch without CUDA asserts
+            problem = f"There is a GPU, but torch cannot use it ({error}). Install a torch built for this GPU's driver."
+            if device == "cuda":
+                raise SetupError(problem) from error
+            logging.getLogger(__name__).warning("%s Running on the CPU.", problem)
+    elif device == "cuda":
+        raise SetupError("The device is 'cuda', but no NVIDIA driver reports a GPU. Use the device 'cpu' or 'auto'.")
+    return CpuRuntime(recipe, cache)
+
+
+def driver_sees_gpu() -> bool:
+    """Asks the driver itself: importing torch to ask would cost a machine without a GPU seconds and 600 MB."""
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    count = ctypes.c_int()
+    return driver.cuInit(0) == 0 and driver.cuDeviceGetCount(ctypes.byref(count)) == 0 and count.value > 0

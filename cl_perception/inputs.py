@@ -1,0 +1,87 @@
+"""Checks the arrays that users give, and brings them to the one form that the rest expects."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import cv2
+import numpy as np
+
+from cl_perception.arrays import Floats, Mask, Pixels
+from cl_perception.boxes import Box
+from cl_perception.errors import InputError
+
+MOST_PIXELS = 8192 * 8192
+FARTHEST_M = 65.0
+
+
+def check_size(width: int, height: int) -> None:
+    if not 0 < width * height <= MOST_PIXELS:
+        raise InputError(f"The image is {width}x{height}: it must have from 1 to {MOST_PIXELS:,} pixels.")
+
+
+def as_image(image: Any) -> Pixels:
+    pixels = np.asarray(image)
+    if pixels.dtype != np.uint8 or not (pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in (1, 3, 4))):
+        found = f"{pixels.dtype} of shape {pixels.shape}" if pixels.ndim else type(image).__name__
+        raise InputError(f"An image is an RGB uint8 array of height x width x 3, not {found}.")
+    check_size(pixels.shape[1], pixels.shape[0])
+    if pixels.ndim == 2 or pixels.shape[2] == 1:
+        return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
+    return np.ascontiguousarray(pixels[..., :3])
+
+
+def as_mask(mask: Any, image: Pixels) -> Mask:
+    marked = np.asarray(mask) != 0
+    if marked.shape[:2] != image.shape[:2] or marked.ndim > 3:
+        raise InputError(f"The mask has the shape {marked.shape}, and its image {image.shape[:2]}.")
+    if not marked.any():
+        raise InputError("The mask is empty: it must be true or nonzero on the object.")
+    return marked.any(axis=2) if marked.ndim == 3 else marked
+
+
+def as_box(box: Any, image: Pixels) -> Box:
+    try:
+        given = Box(*(round(float(number)) for number in box))
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"A box is x, y, width and height in pixels, not {box!r}.") from error
+    if not (inside := given.within(Box.of(image))).area:
+        raise InputError(f"The box {tuple(given)} covers nothing of the {image.shape[1]}x{image.shape[0]} image.")
+    return inside
+
+
+def each_subject(
+    images: Iterable[Any], masks: Iterable[Any] | None, boxes: Iterable[Any] | None = None
+) -> Iterable[tuple[Pixels, Box | None, Mask | None]]:
+    """Each image with its box and its mask, either of which may be None. It reads a generator as it goes."""
+    if isinstance(images, np.ndarray) and images.ndim == 3 and images.shape[2] in (3, 4):
+        raise InputError("Give a list of images: for one image, [image].")
+    missing = object()
+    extras = {name: iter(given) for name, given in (("boxes", boxes), ("masks", masks)) if given is not None}
+    for image in map(as_image, images):
+        found = {name: next(given, missing) for name, given in extras.items()}
+        if short := [name for name, value in found.items() if value is missing]:
+            raise InputError(f"There are fewer {short[0]} than images: give one for each image.")
+        box, mask = found.get("boxes"), found.get("masks")
+        yield image, None if box is None else as_box(box, image), None if mask is None else as_mask(mask, image)
+    if surplus := [name for name, given in extras.items() if next(given, missing) is not missing]:
+        raise InputError(f"There are more {surplus[0]} than images: give one for each image.")
+
+
+def eight_bits(samples: Pixels) -> Pixels:
+    if samples.dtype == np.uint8:
+        return samples
+    # Mono and Bayer sensors leave their 10, 12 or 14 bits at the bottom of the 16.
+    bits = 16 if samples.ndim == 3 else max(10, (int(samples.max()).bit_length() + 1) // 2 * 2)
+    return (samples >> (bits - 8)).astype(np.uint8)
+
+
+def depth_in_metres(depth: Any) -> Floats:
+    """From integer millimetres or floating-point metres, alike to the millimetre. 0 means no reading."""
+    readings = np.asarray(depth)
+    readings = readings[..., 0] if readings.shape[2:] == (1,) else readings
+    if readings.ndim != 2 or readings.dtype.kind not in "uif" or readings.itemsize == 1:
+        raise InputError(f"Depth is uint16 millimetres or float metres, not {readings.dtype} of shape {readings.shape}.")
+    check_size(readings.shape[1], readings.shape[0])
+    if readings.dtype.kind == "f":
+        readings = np.rint(np.where((readings > 0) & (readings < FARTHEST_M), readings, 0) * np.float32(1000))
+    return readings.astype(np.float32) * np.float32(0.001)

@@ -1,0 +1,51 @@
+"""Places in a frame that may hold an object."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from cl_perception.arrays import Floats, Mask, Pixels
+from cl_perception.boxes import Box
+from cl_perception.scene.camera import Camera
+
+GUIDE_SHARE = 0.6  # of the frame's shorter side
+
+
+class Box3D(NamedTuple):
+    """In metres, in the camera's optical frame. Its z axis points up from the support, x along the longer side."""
+
+    centre: Floats
+    rotation: Floats  # 3x3: the columns are the box's axes
+    size: Floats
+
+
+@dataclass(frozen=True)
+class Frame:
+    image: Pixels
+    depth_m: Floats | None = None
+    camera: Camera | None = None
+    boxes: list[Box] | None = None  # from an upstream detector
+    time_s: float = 0.0  # on any steady clock
+
+
+@dataclass(frozen=True)
+class Region:
+    box: Box
+    source: str  # the value of `regions` that finds such places
+    mask: Mask | None = None  # the size of the box
+    box_3d: Box3D | None = None
+    held: bool = False  # near the camera, and resting on nothing
+
+    def mask_in(self, image: Pixels) -> Mask | None:
+        if self.mask is None:
+            return None
+        whole = np.zeros(image.shape[:2], bool)
+        whole[self.box.slices] = self.mask
+        return whole
+
+
+def guide_box(image: Pixels) -> Box:
+    height, width = image.shape[:2]
+    side = max(1, round(GUIDE_SHARE * min(height, width)))
+    return Box((width - side) // 2, (height - side) // 2, side, side)
