@@ -1,5 +1,6 @@
 """Rectangles in pixels."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import cv2
@@ -17,6 +18,10 @@ class Box(NamedTuple):
     @classmethod
     def of(cls, image: Pixels) -> "Box":
         return cls(0, 0, image.shape[1], image.shape[0])
+
+    @classmethod
+    def rounded(cls, numbers: Iterable[float]) -> "Box":
+        return cls(*(round(float(number)) for number in numbers))
 
     @classmethod
     def around(cls, mask: Mask) -> "Box":
@@ -64,3 +69,7 @@ class Box(NamedTuple):
 
     def share_in(self, other: "Box") -> float:
         return self.within(other).area / max(1, self.area)
+
+    def nesting(self, other: "Box") -> float:
+        """How much of the smaller lies in the larger."""
+        return max(self.share_in(other), other.share_in(self))

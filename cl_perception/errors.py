@@ -23,3 +23,23 @@ class SetupError(PerceptionError):
 
 class StoreError(PerceptionError):
     """The memory cannot be read or written."""
+
+
+class BusyError(PerceptionError):
+    """Another lesson is under way."""
+
+
+class NoCameraError(PerceptionError):
+    """No usable frames come."""
+
+
+class NotActiveError(PerceptionError):
+    """The node is not running, or its lifecycle state does not allow this."""
+
+
+class TimedOutError(PerceptionError):
+    """The goal's time ran out."""
+
+
+class CancelledError(PerceptionError):
+    """The goal was cancelled, and nothing has changed."""

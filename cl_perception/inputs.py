@@ -41,7 +41,7 @@ def as_mask(mask: Any, image: Pixels) -> Mask:
 
 def as_box(box: Any, image: Pixels) -> Box:
     try:
-        given = Box(*(round(float(number)) for number in box))
+        given = Box.rounded(box)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"A box is x, y, width and height in pixels, not {box!r}.") from error
     if not (inside := given.within(Box.of(image))).area:

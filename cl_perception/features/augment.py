@@ -4,13 +4,14 @@ import cv2
 import numpy as np
 
 from cl_perception.arrays import Floats, Pixels
-from cl_perception.features.crops import Crop
+from cl_perception.features.crops import Crop, cut
 from cl_perception.features.recipes import CROP_PX
 from cl_perception.features.scenery import backdrops
 
 _SIZE = (CROP_PX, CROP_PX)
 _COLOUR_STEP = 22
 _COLOUR_LEVELS = 255 // _COLOUR_STEP + 1
+_LEAST_OBJECT = 0.02  # of the crop
 _SKIN = np.array([225, 170, 140])
 
 
@@ -21,27 +22,42 @@ def outline(crop: Crop, foreground_odds: Floats) -> Floats:
     half = (CROP_PX // 2, CROP_PX // 2)
     cells = round(foreground_odds.size**0.5)
     region = cv2.resize(crop.region, half)
-    coarse = cv2.resize(foreground_odds.reshape(cells, cells), half).clip(-6, 6)
+    coarse = cv2.resize(foreground_odds.reshape(cells, cells), half).clip(-4, 4)
+    near_edge = cv2.erode(coarse, np.ones((25, 25))) < 0
     colour = (cv2.resize(crop.pixels, half) // _COLOUR_STEP) @ _COLOUR_LEVELS ** np.arange(3)
     odds = coarse
     for _ in range(2):
         share = (region / (1 + np.exp(-odds))).ravel()
         on, off = (np.bincount(colour.ravel(), w) / (w.sum() + 1) + 1e-4 for w in (share, 1 - share))
-        odds = coarse + 2 * cv2.GaussianBlur(np.log(on / off).clip(-3, 3).astype(np.float32)[colour], (0, 0), 1.1)
+        # The map bleeds into a plain table or wall, so near its edge their colours count against it.
+        by_colour = 2 * np.log(on / off).clip(-3, 3)[colour] - near_edge * (20 * off * (off > on))[colour]
+        odds = coarse + 1 + cv2.GaussianBlur(by_colour.astype(np.float32), (0, 0), 1.1)
     return cv2.resize((odds > 0) * region, _SIZE)
 
 
 def variations(crop: Crop, mask: Floats, rng: np.random.Generator) -> list[Crop]:
-    """Four views: in its own place, in another place, cut out as a mask would, and from a side without print."""
+    """Four views: in its own place, in another, cut out, and either without its print or masked the other way."""
     cutout = Crop(crop.pixels, mask, masked=True)
     everywhere = np.ones_like(mask)
-    here, elsewhere, alone = _posed(crop, rng), _posed(cutout, rng), _posed(cutout, rng)
-    return [
-        Crop(_weathered(here.pixels, rng), everywhere),
-        Crop(_weathered(elsewhere.over(_backdrop(rng)), rng), everywhere),
-        Crop(_weathered(alone.pixels, rng), alone.region, masked=True),
-        Crop(_weathered(_posed(_unprinted(cutout, rng), rng).pixels, rng), everywhere),
+    # A picture may hold the object loosely, where a mask or the search frames it tightly.
+    tight = cut(crop.pixels, mask=mask > 0.5) if mask.mean() > _LEAST_OBJECT and not crop.masked else cutout
+    here, alone = _posed(crop, rng), _posed(tight, rng)
+    elsewhere = _posed(tight if rng.random() < 0.5 else cutout, rng)
+    views = [
+        Crop(weathered(here.pixels, rng), everywhere),
+        Crop(weathered(elsewhere.over(backdrop(rng, CROP_PX)), rng), everywhere),
+        Crop(weathered(alone.pixels, rng), alone.region, masked=True),
     ]
+    if rng.random() < 0.6:
+        return [*views, Crop(weathered(_posed(_unprinted(cutout, rng), rng).pixels, rng), everywhere)]
+    return [*views, Crop(crop.pixels, everywhere) if crop.masked else tight]
+
+
+def backdrop(rng: np.random.Generator, size: int) -> Pixels:
+    side = CROP_PX // 2
+    choices = backdrops(side)
+    x, y = rng.integers(0, side, 2)
+    return cv2.resize(choices[rng.integers(len(choices))][y : y + side, x : x + side], (size, size))
 
 
 def _posed(crop: Crop, rng: np.random.Generator) -> Crop:
@@ -76,20 +92,14 @@ def _unprinted(crop: Crop, rng: np.random.Generator) -> Crop:
     return Crop(patch.over(crop.pixels), crop.region)
 
 
-def _backdrop(rng: np.random.Generator) -> Pixels:
-    choices = backdrops(CROP_PX // 2)
-    x, y = rng.integers(0, CROP_PX // 2, 2)
-    return cv2.resize(choices[rng.integers(len(choices))][y : y + CROP_PX // 2, x : x + CROP_PX // 2], _SIZE)
-
-
-def _weathered(pixels: Pixels, rng: np.random.Generator) -> Pixels:
+def weathered(pixels: Pixels, rng: np.random.Generator, occlude: bool = True) -> Pixels:
     """Another exposure and white balance, and at times a blur, or a finger or bar across the edge."""
     gain = np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.04, 3))
     curve = 255 * gain * np.linspace(0, 1, 256)[:, None] ** np.exp(rng.normal(0, 0.12))
     pixels = cv2.LUT(pixels, curve.clip(0, 255).astype(np.uint8)[None])
     if rng.random() < 0.3:
         pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.5, 1.8))
-    if rng.random() < 0.25:
+    if occlude and rng.random() < 0.25:
         angle = rng.uniform(0, 2 * np.pi)
         ray = CROP_PX * np.array([np.cos(angle), np.sin(angle)])
         root, tip = ((CROP_PX / 2 + ray * reach).astype(int).tolist() for reach in (1, rng.uniform(0.2, 0.35)))

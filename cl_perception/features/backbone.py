@@ -42,13 +42,17 @@ class Backbone:
         self.background.shutdown(cancel_futures=True)
         self._helpers.shutdown()
 
+    def give_way(self) -> None:
+        """From now on, the calling thread's work runs in the background."""
+        self._this_thread.map = self.background.map
+
     def describe(self, crops: Sequence[Crop]) -> tuple[Floats, Floats]:
         """Each crop's unit feature vector, and its coarse map of the log-odds of the object against its surroundings."""
         features, odds = self._run("describer", Crop.network_inputs, crops)
         return features, odds
 
     def scan(self, tiles: Sequence[Pixels]) -> Floats:
-        """A unit feature vector for each cell of each tile: tiles x rows x columns x features."""
+        """A feature vector for each cell of each tile: tiles x rows x columns x features."""
         (cells,) = self._run("scanner", lambda tile: {"pixels": tile}, tiles)
         return cells.reshape(len(tiles), TILE_CELLS, TILE_CELLS, -1)
 
@@ -69,12 +73,11 @@ class Backbone:
             return self._runtime.run(network, {name: np.stack([each[name] for each in inputs]) for name in inputs[0]})
 
         starts = range(0, len(items), self._runtime.batch_size)
-        alone = len(starts) == 1 or hasattr(self._this_thread, "in_background")
-        batches = map(run_batch, starts) if alone else self._helpers.map(run_batch, starts)
+        batches = getattr(self._this_thread, "map", map if len(starts) == 1 else self._helpers.map)(run_batch, starts)
         return [np.concatenate(output) for output in zip(*batches, strict=True)]
 
     def _enter_background(self) -> None:
-        self._this_thread.in_background = True
+        self._this_thread.map = map  # waiting for its own pool could block it for good
         if sys.platform == "linux":  # elsewhere niceness belongs to the whole process
             os.nice(_BACKGROUND_NICENESS)
 

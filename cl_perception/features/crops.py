@@ -35,11 +35,19 @@ _PLAIN = np.full((*_SIZE, 3), GREY, np.uint8)
 
 def cut(image: Pixels, box: Box | None = None, mask: Mask | None = None) -> Crop:
     """The object in `mask`, else the one in `box`, else the whole image, squashed to a square."""
-    subject = Box.around(mask) if mask is not None else box or Box.of(image)
-    window = subject.grown(MARGIN, MOST_SQUASH).within(Box.of(image))
+    subject = subject_box(image, box, mask)
+    window = window_around(subject, image)
     outline = np.zeros((window.height, window.width), np.uint8)
     outline[subject.moved(-window.x, -window.y).slices] = 255 if mask is None else 255 * (mask[subject.slices] != 0)
     return Crop(_squared(image[window.slices]), _squared(outline) / np.float32(255), mask is not None)
+
+
+def subject_box(image: Pixels, box: Box | None, mask: Mask | None) -> Box:
+    return Box.around(mask) if mask is not None else box or Box.of(image)
+
+
+def window_around(subject: Box, image: Pixels) -> Box:
+    return subject.grown(MARGIN, MOST_SQUASH).within(Box.of(image))
 
 
 def _squared(image: Pixels) -> Pixels:

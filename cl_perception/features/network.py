@@ -12,6 +12,7 @@ from cl_perception.features.recipes import CELL_PX, CROP_PX, REGION_CELLS, TILE_
 from cl_perception.features.weights import weights_file
 
 HEAD_DIMENSIONS = 384
+CELL_COLOUR = 0.5  # its length beside the network's features, in the search
 STAGE_STRIDES = (4, 8, 16, 16, 32, 32)  # of the convnet's stages, after the first
 
 
@@ -88,20 +89,33 @@ class Palette(nn.Module):
     hues: Tensor
     levels: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, hue_bins: int) -> None:
         super().__init__()
-        self.register_buffer("hues", torch.linspace(-0.6, 0.9, 11))
+        self.register_buffer("hues", torch.linspace(-0.6, 0.9, hue_bins))
         self.register_buffer("levels", torch.linspace(0.1, 0.9, 3))
 
     def forward(self, pixels: Tensor, weights: Tensor) -> Tensor:
-        colours = avg_pool2d(pixels.permute(0, 3, 1, 2).float(), 8).flatten(2) / 255
+        """One for the whole crop, with a weight for each square of 8 pixels."""
+        first, rest = self._memberships(pixels, 8)
+        return ((first * weights[..., None]).transpose(1, 2) @ rest).flatten(1).sqrt()
+
+    def by_cell(self, pixels: Tensor) -> Tensor:
+        """One for each cell of a tile, from its four quarters."""
+        first, rest = (
+            part.reshape(-1, TILE_CELLS, 2, TILE_CELLS, 2, part.shape[2]).transpose(2, 3).reshape(-1, 4, part.shape[2])
+            for part in self._memberships(pixels, CELL_PX // 2)
+        )
+        return (first.transpose(1, 2) @ rest).reshape(len(pixels), TILE_CELLS**2, -1).sqrt()
+
+    def _memberships(self, pixels: Tensor, square_px: int) -> tuple[Tensor, Tensor]:
+        """The histogram's bins are all products of one from the first result and one from the second."""
+        colours = avg_pool2d(pixels.permute(0, 3, 1, 2).float(), square_px).flatten(2) / 255
         red, green, blue = (colours + 0.06).log().unbind(1)
         first, second = (
             _soft_bins(hue.sign() * ((hue.abs() + 0.1).sqrt() - 0.1**0.5), self.hues)
             for hue in (red - green, (red + green) / 2 - blue)
         )
-        rest = (second[..., None] * _soft_bins(colours.amax(1), self.levels)[:, :, None]).flatten(2)
-        return ((first * weights[..., None]).transpose(1, 2) @ rest).flatten(1).sqrt()
+        return first, (second[..., None] * _soft_bins(colours.amax(1), self.levels)[:, :, None]).flatten(2)
 
 
 class Describer(nn.Module):
@@ -118,7 +132,7 @@ class Describer(nn.Module):
         self.kept_tokens = int(recipe.kept_token_share * cells**2)
         self.standardise = Standardise(self.convnet.pretrained_cfg)
         self.foreground = Foreground(cells)
-        self.palette = Palette()
+        self.palette = Palette(11)
         self.regrids = nn.ModuleList(Regrid(cells, CROP_PX // stride) for stride in STAGE_STRIDES)
         # RandomState's stream is frozen across NumPy's versions.
         directions = np.random.RandomState(0).standard_normal((self.convnet.head_hidden_size, HEAD_DIMENSIONS))
@@ -131,15 +145,13 @@ class Describer(nn.Module):
         stages = [_cells(maps) for maps in _stages(self.convnet, image)[1:]]
         parts = {}
         if self.transformer:
-            parts["kind"], parts["patches"], weights, odds = self._attend(image, region, masked)
+            parts["kind"], weights, odds = self._attend(image, region, masked)
         else:
             weights, odds = self.foreground(stages[3], region, masked)
 
         grids = [regrid(weights) for regrid in self.regrids]
-        means = [_pool(stage, grid) for stage, grid in zip(stages, grids, strict=True)]
-        spreads = [(_pool(stages[i] ** 2, grids[i]) - means[i] ** 2).clamp(min=0).sqrt() for i in range(4)]
-        parts["looks"] = self._summarise(means[-1]) + self._summarise(stages[-1].mean(1))
-        parts["details"] = torch.cat([normalize(mean) for mean in means[2:5]], 1)
+        spreads = [_spread(stage, grid) for stage, grid in zip(stages[:4], grids, strict=False)]
+        parts["looks"] = self._summarise(_pool(stages[-1], grids[-1])) + self._summarise(stages[-1].mean(1))
         parts["texture"] = torch.cat([normalize(spread - spread.mean(1, keepdim=True)) for spread in spreads], 1)
         parts["colour"] = self.palette(pixels, grids[1])
         return normalize(torch.cat([length * normalize(parts[part]) for part, length in self.recipe.mix.items()], 1)), odds
@@ -148,7 +160,7 @@ class Describer(nn.Module):
         hidden = self.convnet.conv_head(pooled[..., None, None].to(self.convnet.conv_head.weight.dtype))
         return normalize(self.convnet.act2(hidden).flatten(1).float() @ self.projection)
 
-    def _attend(self, image: Tensor, region: Tensor, masked: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def _attend(self, image: Tensor, region: Tensor, masked: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Drops the background's tokens halfway up: that saves time, and keeps the room out of the class token."""
         vit, split = self.transformer, self.recipe.prune_after_block
         tokens = _tokens(vit, interpolate(image, self.recipe.transformer_px, mode="bilinear"), split)
@@ -156,11 +168,11 @@ class Describer(nn.Module):
         kept_weights, kept = weights.topk(self.kept_tokens)
         patches = tokens[:, 1:].gather(1, kept[..., None].expand(-1, -1, vit.embed_dim))
         tokens = vit.norm(vit.blocks[split:](torch.cat([tokens[:, :1], patches], 1))).float()
-        return tokens[:, 0], _pool(tokens[:, 1:], kept_weights), weights, odds
+        return normalize(tokens[:, 0]) + normalize(_pool(tokens[:, 1:], kept_weights)) / 2, weights, odds
 
 
 class Scanner(nn.Module):
-    """One unit feature vector for each cell of a square tile of a frame, for finding objects in it."""
+    """One feature vector for each cell of a square tile of a frame, for finding objects in it."""
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
@@ -169,6 +181,7 @@ class Scanner(nn.Module):
         self.network = self.network or pretrained(recipe.convnet)
         self.is_transformer = recipe.transformer is not None
         self.standardise = Standardise(self.network.pretrained_cfg)
+        self.palette = Palette(6)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor]:
         image = self.standardise(pixels).to(next(self.network.parameters()).dtype)
@@ -177,7 +190,7 @@ class Scanner(nn.Module):
         else:
             stages = _stages(self.network, interpolate(image, TILE_CELLS * 16, mode="bilinear"))[2 : self.blocks]
             cells = torch.cat([normalize(_cells(interpolate(s, TILE_CELLS, mode="bilinear")), dim=2) for s in stages], 2)
-        return (normalize(cells, dim=2),)
+        return (torch.cat([normalize(cells, dim=2), CELL_COLOUR * normalize(self.palette.by_cell(pixels), dim=2)], 2),)
 
 
 def _stages(convnet: Any, image: Tensor) -> list[Tensor]:
@@ -206,6 +219,10 @@ def _cells(maps: Tensor) -> Tensor:
 
 def _pool(cells: Tensor, weights: Tensor) -> Tensor:
     return (weights[:, None] @ cells)[:, 0] / (weights.sum(1, keepdim=True) + 1e-6)
+
+
+def _spread(cells: Tensor, weights: Tensor) -> Tensor:
+    return (_pool(cells**2, weights) - _pool(cells, weights) ** 2).clamp(min=0).sqrt()
 
 
 NETWORKS = {"describer": Describer, "scanner": Scanner}

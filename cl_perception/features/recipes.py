@@ -14,6 +14,7 @@ REGION_CELLS = 28
 CELL_PX = 14
 TILE_CELLS = 18
 TILE_PX = TILE_CELLS * CELL_PX
+SEARCH_PX = 34 * CELL_PX  # the shorter side of a frame that is searched
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,8 @@ class Recipe:
 MOBILENET = Weights("mobilenetv3_large_100.ra_in1k", "96f46a1c52932f27492dff66c72378eb99b443a7", "Apache-2.0")
 DINO = Weights("vit_small_patch14_dinov2.lvd142m", "4610ca143709d58a633b6397a74412c2c3842454", "Apache-2.0")
 
-_CONVNET_MIX = {"looks": 0.8, "details": 0.8, "texture": 0.6, "colour": 0.8}
-_FULL_MIX = {"kind": 1.0, "patches": 0.8} | _CONVNET_MIX
+_CONVNET_MIX = {"looks": 1.1, "texture": 0.6, "colour": 0.8}
+_FULL_MIX = {"kind": 1.2} | _CONVNET_MIX
 RECIPES = {
     recipe.name: recipe
     for recipe in (

@@ -23,3 +23,7 @@ def clean_label(label: str) -> str:
 
 def label_key(label: str) -> str:
     return clean_label(label).casefold()
+
+
+def is_ignored(label: str) -> bool:
+    return label_key(label) == IGNORE

@@ -15,3 +15,11 @@ class Lesson:
     taught_at: datetime
     frames: int
     distinct_views: int
+
+
+def describe(lessons: list[Lesson]) -> str:
+    return f"{counted(len(lessons), 'lesson')} of {lessons[0].label!r}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -4,6 +4,7 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -78,7 +79,8 @@ class Store:
         with self._transaction("DEFERRED"):
             yield
 
-    def add(self, lesson: Lesson, statistics: Statistics, settings: dict[str, str]) -> None:
+    def add(self, lesson: Lesson, statistics: Statistics, settings: dict[str, str]) -> Lesson:
+        """Returns the lesson as stored, with its category's spelling of the label."""
         with self._transaction():
             if self.settings() not in ({}, settings):
                 raise StoreError(f"{self.path} has meanwhile been taught with another backbone or learner.")
@@ -89,6 +91,7 @@ class Store:
                 (lesson.id, label, label_key(label), lesson.taught_at.isoformat(), lesson.frames,
                  lesson.distinct_views, safetensors.numpy.save(statistics)),
             )  # fmt: skip
+            return replace(lesson, label=label)
 
     def forget(self, label_or_id: str) -> list[Lesson]:
         with self._transaction():

@@ -17,6 +17,7 @@ _FEWEST_CELLS = 5
 _STEEPEST_SLOPE = 4.0  # depth gained for each unit moved across
 _SHARPEST_CREASE = 0.55
 _SLACK_M = 0.01
+_ON_TOP_M = 0.025
 _SCRAP_M, _SCRAP_SHARE = 0.04, 0.2  # a handle or a wheel joins its object from farther away
 _COMPASS = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)], np.float32)
 _SHARED_FOOTPRINT = 0.25
@@ -25,12 +26,12 @@ _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
 def find_clusters(
-    points: Floats, loose: Mask, clear: Mask, cell_angle: float, flatten: Floats
+    points: Floats, loose: Mask, clear: Mask, cell_angle: float, axes: Floats
 ) -> list[tuple[Box, Mask]]:
     """Each object's window and its cells there.
 
     Objects are made of `loose` cells, and start from those `clear` of every surface.
-    `flatten` (3x2) gives a point's place as seen from above.
+    The last row of `axes` points up.
     """
     depth_m = np.ascontiguousarray(points[..., 2])
     cores = cv2.erode((clear & ~_edges(depth_m, loose, cell_angle)).view(np.uint8), _CROSS)  # this parts thin necks
@@ -39,7 +40,7 @@ def find_clusters(
     groups: list[list[_Piece]] = []
     for label in largest_first[statistics[largest_first, 4] >= _FEWEST_CELLS]:
         window = Box(*statistics[label, :4].tolist())
-        piece = _Piece(label, window, points[window.slices][labels[window.slices] == label] @ flatten)
+        piece = _Piece(label, window, points[window.slices][labels[window.slices] == label] @ axes.T)
         if group := next((group for group in groups if any(piece.belongs_with(other) for other in group)), None):
             group.append(piece)
         else:
@@ -48,15 +49,19 @@ def find_clusters(
 
 
 class _Piece:
-    def __init__(self, label: int, window: Box, from_above: Floats) -> None:
-        self.label, self.window, self.cells = label, window, len(from_above)
-        self._hull = cv2.convexHull(from_above)
+    def __init__(self, label: int, window: Box, upright: Floats) -> None:
+        self.label, self.window, self.cells = label, window, len(upright)
+        self._hull = cv2.convexHull(np.ascontiguousarray(upright[:, :2]))
+        self._bottom_m = upright[:, 2].min()
 
     def belongs_with(self, larger: "_Piece") -> bool:
         if not self.window.padded(10).within(larger.window).area:
             return False
         is_scrap = self.cells < _SCRAP_SHARE * larger.cells and np.ptp(self._hull, axis=0).max() < _SCRAP_M
-        mine, theirs = self._footprint(_SLACK_M), larger._footprint(_SCRAP_M if is_scrap else _SLACK_M)
+        # A head hides the spot that it stands over.
+        on_top = abs(self._bottom_m - larger._bottom_m) > _ON_TOP_M
+        reach_m = _SCRAP_M if is_scrap else 3 * _SLACK_M if on_top else _SLACK_M
+        mine, theirs = self._footprint(_SLACK_M), larger._footprint(reach_m)
         shared, _ = cv2.intersectConvexConvex(mine, theirs)
         return shared > _SHARED_FOOTPRINT * min(cv2.contourArea(mine), cv2.contourArea(theirs))
 

@@ -6,9 +6,10 @@ import numpy as np
 from cl_perception.arrays import Floats, Mask, Pixels
 from cl_perception.boxes import Box
 from cl_perception.errors import InputError
+from cl_perception.results import Box3D
 from cl_perception.scene.camera import Camera
 from cl_perception.scene.clusters import find_clusters
-from cl_perception.scene.regions import Box3D, Frame, Region
+from cl_perception.scene.regions import Frame, Region
 from cl_perception.scene.surfaces import Surface, find_surfaces, noise_m
 
 GRID_CELLS = 320 * 240
@@ -31,39 +32,72 @@ def check_aligned(depth_m: Floats, image: Pixels) -> None:
         raise InputError(f"The depth ({columns}x{rows}) is not aligned to the colour image ({width}x{height}).")
 
 
-def find_in_depth(frame: Frame) -> list[Region]:
-    assert frame.depth_m is not None
-    height, width = frame.image.shape[:2]
-    cell_px = max(1.0, (height * width / GRID_CELLS) ** 0.5)
-    camera = frame.camera or Camera.typical(frame.image)
-    points = camera.points(_on_grid(frame.depth_m, (round(width / cell_px), round(height / cell_px))), cell_px)
-    surfaces = find_surfaces(points, cell_px / camera.fx)
-    supports = [_Support(surface, points) for surface in _supporting(surfaces)]
-    loose = (points[..., 2] > 0) & (points[..., 2] < FARTHEST_M)
-    for surface in surfaces:
-        loose &= ~surface.cells
-    clear = loose.copy()
-    for support in supports:
-        clear &= np.abs(support.surface.heights_m(points)) > _CLEARANCE * support.surface.roughness * noise_m(points[..., 2])
+class Relief:
+    """One frame's depth, split into surfaces and what is loose."""
 
-    regions = []
-    axes = supports[0].surface.axes if supports else _LEVEL_CAMERA
-    for window, cells in find_clusters(points, loose, clear, cell_px / camera.fx, axes[:2].T):
-        cloud = points[window.slices][cells]
+    def __init__(self, frame: Frame) -> None:
+        assert frame.depth_m is not None
+        self._image, self._calibrated = Box.of(frame.image), frame.camera is not None
+        self._cell_px = max(1.0, (self._image.area / GRID_CELLS) ** 0.5)
+        camera = frame.camera or Camera.typical(frame.image)
+        self._cell_angle = self._cell_px / camera.fx
+        self._depth_m = _on_grid(frame.depth_m, self._in_cells(self._image)[2:])
+        self._points = camera.points(self._depth_m, self._cell_px)
+        surfaces = find_surfaces(self._points, self._cell_angle)
+        self._supports = [_Support(surface, self._points) for surface in _supporting(surfaces)]
+        self._axes = self._supports[0].surface.axes if self._supports else _LEVEL_CAMERA
+        self._loose = (self._depth_m > 0) & (self._depth_m < FARTHEST_M)
+        for surface in surfaces:
+            self._loose &= ~surface.cells
+
+    def objects(self) -> list[Region]:
+        clear, clearance_m = self._loose.copy(), _CLEARANCE * noise_m(self._depth_m)
+        for support in self._supports:
+            clear &= np.abs(support.surface.heights_m(self._points)) > support.surface.roughness * clearance_m
+        found = (self._object(*each) for each in find_clusters(self._points, self._loose, clear, self._cell_angle, self._axes))
+        return [region for region in found if region]
+
+    def measure(self, box: Box, mask: Mask) -> Box3D | None:
+        """For an object that was found by its colours. A flat one, such as a knife, is part of the surface here."""
+        window = self._in_cells(box).within(Box.of(self._depth_m))
+        if not window.area or not self._calibrated:
+            return None
+        cells = (cv2.resize(mask.view(np.uint8), window[2:]) > 0) & (self._depth_m[window.slices] > 0)
+        loose = cells & self._loose[window.slices]
+        cloud = self._points[window.slices][loose if loose.sum() > cells.sum() / 3 else cells]
         if len(cloud) < _FEWEST_CELLS:
-            continue
-        support = next((support for support in supports if support.carries(cloud)), None)
-        if support is None:
-            nearest_m = np.quantile(cloud[:, 2], 0.02)
-            cells = cells & (points[window.slices][..., 2] < nearest_m + HELD_DEPTH_M)
-            cloud = points[window.slices][cells]
-            if nearest_m > HELD_WITHIN_M or not _stands_out(window, cells, points[..., 2]):
-                continue
-        box_3d = _upright_box(cloud, support.surface.axes if support else axes, support and -support.surface.offset_m)
-        if SMALLEST_M <= box_3d.size.max() <= LARGEST_M:
-            box, mask = _in_pixels(window, cells, cell_px, Box.of(frame.image))
-            regions.append(Region(box, "depth", mask, box_3d if frame.camera else None, held=support is None))
-    return regions
+            return None
+        middle_m = np.quantile(cloud[:, 2], 0.5, method="lower")
+        cloud = cloud[np.abs(cloud[:, 2] - middle_m) <= 0.6 * max(window[2:]) * self._cell_angle * middle_m]
+        return self._box_around(cloud, self._support_of(cloud))
+
+    def is_blind(self, box: Box) -> bool:
+        window = self._depth_m[self._in_cells(box).slices]
+        return np.count_nonzero(window) < 0.5 * window.size
+
+    def _object(self, window: Box, cells: Mask) -> Region | None:
+        points = self._points[window.slices]
+        if cells.sum() < _FEWEST_CELLS:
+            return None
+        if (support := self._support_of(points[cells])) is None:
+            nearest_m = np.quantile(points[cells][:, 2], 0.02)
+            cells = cells & (points[..., 2] < nearest_m + HELD_DEPTH_M)
+            if nearest_m > HELD_WITHIN_M or not _stands_out(window, cells, self._depth_m):
+                return None
+        box_3d = self._box_around(points[cells], support)
+        if not SMALLEST_M <= box_3d.size.max() <= LARGEST_M:
+            return None
+        box, mask = _in_pixels(window, cells, self._cell_px, self._image)
+        return Region(box, "depth", mask, box_3d if self._calibrated else None, held=support is None)
+
+    def _support_of(self, cloud: Floats) -> Surface | None:
+        return next((support.surface for support in self._supports if support.carries(cloud)), None)
+
+    def _box_around(self, cloud: Floats, support: Surface | None) -> Box3D:
+        return _upright_box(cloud, support.axes, -support.offset_m) if support else _upright_box(cloud, self._axes, None)
+
+    def _in_cells(self, box: Box) -> Box:
+        return Box.rounded(number / self._cell_px for number in box)
 
 
 class _Support:
@@ -79,7 +113,8 @@ class _Support:
         noise = self.surface.roughness * noise_m(cloud[0, 2])
         inside_m = cv2.pointPolygonTest(self._outline, (cloud.mean(0) @ self._flatten).tolist(), True)
         # An object hides the table behind it, and another object may hide its foot.
-        return bool(-2 * noise < low < (3 * _RESTING_M if inside_m > 0 else _RESTING_M) and inside_m > -0.08)
+        highest_foot_m = 3 * _RESTING_M if inside_m > 0 else _RESTING_M
+        return bool(-2 * noise < low < highest_foot_m and inside_m > -0.08)
 
 
 def _on_grid(depth_m: Floats, size: tuple[int, int]) -> Floats:
@@ -90,10 +125,10 @@ def _on_grid(depth_m: Floats, size: tuple[int, int]) -> Floats:
 def _supporting(surfaces: list[Surface]) -> list[Surface]:
     """The level surfaces, highest first. Below a table that fills more of the view, the floor is none."""
     # The top of the image is up, unless the camera looks straight down on a single surface.
-    level = [surface for surface in surfaces if surface.normal[1] < -0.45] or surfaces[:1]
+    level = [surface for surface in surfaces if surface.normal[1] < -0.4] or surfaces[:1]
     if not level:
         return []
-    up = min(level, key=lambda surface: surface.normal[1] if len(level) > 1 else 0).normal
+    up = level[0].normal
     level = sorted((surface for surface in level if surface.normal @ up > 0.95), key=lambda surface: surface.offset_m)
     *higher, lowest = level
     is_floor = any(lowest.offset_m - table.offset_m > _FLOOR_BELOW_M and table.cells.sum() > lowest.cells.sum() / 2 for table in higher)

@@ -1,23 +1,15 @@
 """Places in a frame that may hold an object."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from cl_perception.arrays import Floats, Mask, Pixels
 from cl_perception.boxes import Box
+from cl_perception.results import Box3D
 from cl_perception.scene.camera import Camera
 
 GUIDE_SHARE = 0.6  # of the frame's shorter side
-
-
-class Box3D(NamedTuple):
-    """In metres, in the camera's optical frame. Its z axis points up from the support, x along the longer side."""
-
-    centre: Floats
-    rotation: Floats  # 3x3: the columns are the box's axes
-    size: Floats
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,51 @@
+"""Stages a taught object in tiles, as the search will meet it: somewhere in a frame, near or far."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from cl_perception.arrays import Floats, Pixels
+from cl_perception.boxes import Box
+from cl_perception.features.augment import backdrop, weathered
+from cl_perception.features.crops import Crop
+from cl_perception.features.recipes import SEARCH_PX, TILE_CELLS, TILE_PX
+
+SIZES_PX = (40, 56, 80, 112, 160)
+_SURROUNDINGS = 5  # times the object's own size
+_TILE = (TILE_PX, TILE_PX)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """An object's surroundings, at the scale of the search."""
+
+    pixels: Pixels
+    window: Box  # where its crop was cut
+
+    @classmethod
+    def around(cls, window: Box, image: Pixels) -> "Setting":
+        size = window.area**0.5
+        scale = min(SEARCH_PX / min(image.shape[:2]), SIZES_PX[-1] / size)
+        kept = window.grown(_SURROUNDINGS).within(Box.of(image))
+        shape = (max(1, round(kept.width * scale)), max(1, round(kept.height * scale)))
+        place = Box.rounded(scale * n for n in window.moved(-kept.x, -kept.y))
+        pixels = cv2.resize(image[kept.slices], shape, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
+        return cls(pixels, Box(place.x, place.y, max(1, place.width), max(1, place.height)))
+
+
+def stage(setting: Setting, outline: Floats, size_px: int | None, rng: np.random.Generator) -> tuple[Pixels, Floats]:
+    """A tile, and the object's share of each of its cells. With no size, it stays as large as it was, and at home."""
+    window = setting.window
+    scale = size_px / window.area**0.5 if size_px else np.exp(rng.normal(0, 0.1))
+    pose = cv2.getRotationMatrix2D(window.centre, rng.normal(0, 8), scale)
+    room = max(0, TILE_PX - scale * max(window.width, window.height)) / 2
+    pose[:, 2] += TILE_PX / 2 - np.array(window.centre) + rng.uniform(-0.7, 0.7, 2) * room
+    to_window = np.array([[window.width / len(outline), 0, window.x], [0, window.height / len(outline), window.y], [0, 0, 1]])
+    mask = cv2.warpAffine(outline, pose @ to_window, _TILE)
+    source = cv2.GaussianBlur(setting.pixels, (0, 0), 0.35 / scale) if scale < 0.7 else setting.pixels
+    pixels = cv2.warpAffine(source, pose, _TILE, borderMode=cv2.BORDER_REPLICATE)
+    kept = mask if size_px else cv2.warpAffine(np.ones(source.shape[:2], np.float32), pose, _TILE)
+    tile = Crop(pixels, kept).over(backdrop(rng, TILE_PX))
+    shares = cv2.resize(mask, (TILE_CELLS, TILE_CELLS), interpolation=cv2.INTER_AREA)
+    return weathered(tile, rng, occlude=False), shares

@@ -1,0 +1,106 @@
+"""Turns the pictures of one lesson into features as they come, on the backbone's background threads.
+
+Everything random is seeded from the pixels, so the same pictures give the same features in any order.
+"""
+
+import hashlib
+from collections import deque
+from concurrent.futures import Future
+from dataclasses import dataclass
+
+import numpy as np
+
+from cl_perception.arrays import Floats, Mask, Pixels
+from cl_perception.boxes import Box
+from cl_perception.errors import InputError
+from cl_perception.features.augment import outline, variations
+from cl_perception.features.backbone import Backbone
+from cl_perception.features.crops import Crop, cut, subject_box, window_around
+from cl_perception.features.staging import SIZES_PX, Setting, stage
+
+MOST_FRAMES = 10_000
+FEWEST_ROUNDS = 8  # of variations: a lesson of fewer pictures varies each several times
+_TILE_SIZES = (None, SIZES_PX[1], None, SIZES_PX[3], SIZES_PX[0], None, SIZES_PX[2], SIZES_PX[4], None, None)
+_MOST_WAITING = 64
+
+
+@dataclass(frozen=True)
+class Observations:
+    frames: int
+    originals: Floats  # one feature vector for each different picture
+    originals_masked: list[bool]
+    views: Floats  # those of the pictures and of their variations
+    masked: Mask  # which of the views were cut out
+    cells: Floats  # tiles x cells x features, for the search
+    object_shares: Floats  # tiles x cells
+
+
+@dataclass(frozen=True)
+class _Picture:
+    crop: Crop
+    setting: Setting
+    outline: Floats
+
+
+class Study:
+    def __init__(self, backbone: Backbone) -> None:
+        self._backbone = backbone
+        self._originals: dict[int, Future[tuple[Floats, Mask]]] = {}
+        self._samples: dict[int, Future[_Picture]] = {}  # the few pictures still held, chosen by their seeds
+        self._waiting: deque[Future] = deque()
+        self.frames = 0
+
+    def add(self, image: Pixels, box: Box | None = None, mask: Mask | None = None) -> None:
+        if self.frames == MOST_FRAMES:
+            raise InputError(f"A lesson takes at most {MOST_FRAMES:,} pictures: split them over several lessons.")
+        self.frames += 1
+        crop = cut(image, box, mask)
+        seed = int.from_bytes(hashlib.sha256(crop.pixels.tobytes() + crop.region.tobytes()).digest()[:8], "big")
+        if seed in self._originals:
+            return
+        setting = Setting.around(window_around(subject_box(image, box, mask), image), image)
+        self._samples[seed] = sample = Future[_Picture]()
+        self._originals[seed] = self._backbone.background.submit(self._look_at, crop, setting, seed, sample)
+        if len(self._samples) > len(_TILE_SIZES):
+            del self._samples[max(self._samples)]
+        self._waiting.append(self._originals[seed])
+        if len(self._waiting) > _MOST_WAITING:
+            self._waiting.popleft().result()
+
+    def finish(self) -> Observations:
+        if not self._originals:
+            raise InputError("A lesson needs at least one picture.")
+        submit = self._backbone.background.submit
+        firsts = [self._originals[seed].result() for seed in sorted(self._originals)]
+        samples = [(seed, self._samples[seed].result()) for seed in sorted(self._samples)] * len(_TILE_SIZES)
+        more = [submit(self._vary, *samples[i], i) for i in range(len(firsts), FEWEST_ROUNDS)]
+        tiles = [submit(self._scan, *samples[i], i) for i in range(len(_TILE_SIZES))]
+        views, masked = zip(*firsts, *(future.result() for future in more), strict=True)
+        cells, shares = zip(*(future.result() for future in tiles), strict=True)
+        originals = np.stack([features[0] for features, _ in firsts])
+        originals_masked = [bool(flags[0]) for _, flags in firsts]
+        return Observations(self.frames, originals, originals_masked, np.concatenate(views), np.concatenate(masked), np.stack(cells), np.stack(shares))
+
+    def __enter__(self) -> "Study":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Drops the work not yet done, and with it the last pictures."""
+        for future in self._originals.values():
+            future.cancel()
+        self._samples.clear()
+
+    def _look_at(self, crop: Crop, setting: Setting, seed: int, sample: Future[_Picture]) -> tuple[Floats, Mask]:
+        original, odds = self._backbone.describe([crop])
+        picture = _Picture(crop, setting, outline(crop, odds[0]))
+        sample.set_result(picture)
+        views, masked = self._vary(seed, picture, 0)
+        return np.concatenate([original, views]), np.append(crop.masked, masked)
+
+    def _vary(self, seed: int, picture: _Picture, turn: int) -> tuple[Floats, Mask]:
+        crops = variations(picture.crop, picture.outline, np.random.default_rng([seed, turn]))
+        return self._backbone.describe(crops)[0], np.array([crop.masked for crop in crops])
+
+    def _scan(self, seed: int, picture: _Picture, turn: int) -> tuple[Floats, Floats]:
+        tile, shares = stage(picture.setting, picture.outline, _TILE_SIZES[turn], np.random.default_rng([seed, turn, 1]))
+        return self._backbone.scan([tile]).reshape(shares.size, -1), shares.ravel()

@@ -1,0 +1,80 @@
+"""The closed-form head: the cosine to each lesson's modes, whitened by the scatter of all lessons.
+
+docs/method.md explains each step, and how the constants were chosen.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cl_perception.arrays import Floats, Indices, Mask
+from cl_perception.features.study import Observations
+from cl_perception.learners.base import Load
+from cl_perception.learners.pool import Pool
+from cl_perception.learners.summaries import modes, scatter, unit
+from cl_perception.memory.lesson import Lesson, Statistics
+
+DIRECTIONS = 24
+MODES, CUTOUT_MODES = 4, 2
+MOST_WEIGHT = 40  # distinct views; beyond them, one lesson would set the whitening for all
+LEAST_SHRINKAGE = 0.05
+HALF_TRUSTED_AT = 50  # distinct views in the whole memory
+CENTRING_DAMPING = 3  # lessons: the mean of a few says little about objects at large
+BRIEF_LESSON_BONUS = 0.1  # a lesson of one view lies farther from its object's other views
+SHARPNESS = 25.0
+
+
+class AnalyticLearner:
+    def __init__(self) -> None:
+        self._pool = Pool("crop", lambda lesson: min(lesson.distinct_views, MOST_WEIGHT))
+
+    def distil(self, observations: Observations) -> Statistics:
+        views = observations.views
+        directions, variance = scatter(views, DIRECTIONS)
+        return {
+            "crop.mean": views.mean(0, keepdims=True),
+            "crop.modes": modes(views, MODES),
+            "crop.cutout_modes": modes(views[observations.masked], CUTOUT_MODES),
+            "crop.directions": directions,
+            "crop.variance": variance,
+        }
+
+    def solve(self, lessons: Sequence[Lesson], load: Load) -> "AnalyticHead":
+        self._pool.update(lessons, load)
+        return AnalyticHead(self._pool)
+
+
+class AnalyticHead:
+    def __init__(self, pool: Pool) -> None:
+        self.labels = pool.labels
+        means = pool.stack("mean").rows
+        doubt = HALF_TRUSTED_AT / (HALF_TRUSTED_AT + pool.scatter.weight)
+        centre = means.sum(0, np.float64) / (len(means) + CENTRING_DAMPING)
+        self._whiten = pool.scatter.whitening(centre, LEAST_SHRINKAGE + (1 - LEAST_SHRINKAGE) * doubt)
+        self._modes = {False: pool.stack("modes"), True: pool.stack("cutout_modes")}
+        self._whitened = {masked: self._whiten(stack.rows) for masked, stack in self._modes.items()}
+        self._briefness = 1 / np.array([lesson.distinct_views for lesson in pool.lessons], np.float32)
+        self._variances = pool.stack("variance").rows
+
+    def judge(self, features: Floats, masked: Mask) -> tuple[Indices, Floats]:
+        # One at a time, so that not even the rounding depends on the batch.
+        best, scores = zip(*map(self._judge_one, features, map(bool, masked)), strict=True)
+        return np.array(best), np.array(scores)
+
+    def _judge_one(self, features: Floats, masked: bool) -> tuple[int, float]:
+        stack = self._modes[masked]
+        by_mode = self._whitened[masked] @ self._whiten(features) + BRIEF_LESSON_BONUS * self._briefness[stack.lesson_of_row]
+        by_label = np.maximum.reduceat(by_mode, stack.starts).astype(np.float64)
+        best, lesson = int(by_label.argmax()), stack.lesson_of_row[by_mode.argmax()]
+        if_taught = 1 / np.exp(SHARPNESS * (by_label - by_label[best])).sum()
+
+        # Whitening tells the taught apart. Whether this is one of them shows better in the plain cosine.
+        plain = float((unit(stack.rows[stack.lesson_of_row == lesson]) @ features).max())
+        odds_taught = (
+            7 * by_label[best]
+            + (5 + 11.6 * self._variances[lesson]) * plain
+            + 2 * self._briefness[lesson]
+            - 1.1 * masked
+            - 10
+        )
+        return best, float(if_taught / (1 + np.exp(-odds_taught)))

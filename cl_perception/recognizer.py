@@ -1,0 +1,201 @@
+"""The one front door: learn, predict, detect, forget."""
+
+import os
+import threading
+import uuid
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import asdict, replace
+from datetime import datetime, timezone
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from cl_perception.arrays import Mask, Pixels
+from cl_perception.errors import InputError, NoObjectError, StoreError
+from cl_perception.features.backbone import Backbone
+from cl_perception.features.crops import cut
+from cl_perception.features.recipes import Recipe, recipe_named
+from cl_perception.features.study import Observations, Study
+from cl_perception.inputs import as_box, as_image, depth_in_metres, each_subject
+from cl_perception.learners import learner_named
+from cl_perception.learners.pool import Pool
+from cl_perception.learners.spotter import Spotter, distil_cells
+from cl_perception.learners.summaries import count_distinct
+from cl_perception.memory.labels import clean_label, is_ignored, label_key
+from cl_perception.memory.lesson import Lesson
+from cl_perception.memory.store import Store
+from cl_perception.results import Detection, NewLesson, Prediction
+from cl_perception.scene.camera import Camera
+from cl_perception.scene.depth import check_aligned
+from cl_perception.scene.namer import DEFAULT_THRESHOLD, Namer
+from cl_perception.scene.regions import Frame
+from cl_perception.scene.watcher import Watcher
+
+_CROPS_AT_ONCE = 64
+_CONFUSED_SHARE = 0.25  # of a lesson's pictures
+
+
+class Recognizer:
+    """Learns objects one lesson at a time, and names them. Any thread may call it.
+
+    `store` is a name under ROS_HOME, a folder, or None to keep nothing on disk. A memory that has lessons opens with
+    its own learner and backbone. `threads` bounds OpenCV and BLAS too, for the whole process.
+    """
+
+    def __init__(
+        self,
+        store: str | os.PathLike[str] | None = "default",
+        learner: str = "auto",
+        backbone: str = "auto",
+        device: str = "auto",
+        threads: int | None = None,
+        threshold: float = DEFAULT_THRESHOLD,
+    ) -> None:
+        self._store = Store(store)
+        self.path = self._store.path
+        self.learner, recipe = self._method(learner, backbone)
+        self._settings = {"learner": self.learner, "recipe": recipe.to_json()}
+        self._learner, self._cells = learner_named(self.learner), Pool("search", lambda _: 1.0)
+        self._changing = threading.RLock()
+        self.namer = Namer(Backbone(recipe, device, threads))
+        self.backbone, self.device = recipe.name, self.namer.backbone.device
+        self.threshold = threshold
+        self._lessons: list[Lesson] = []
+        self._solve()
+
+    def __enter__(self) -> "Recognizer":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.namer.backbone.close()
+        self._store.close()
+
+    @property
+    def threshold(self) -> float:
+        """The score that earns a name. Higher gives fewer false names, and more misses."""
+        return self.namer.threshold
+
+    @threshold.setter
+    def threshold(self, score: float) -> None:
+        if not 0 <= score <= 1:
+            raise InputError(f"The threshold is {score}, and must be from 0 to 1.")
+        if score != self.namer.threshold:
+            with self._changing:
+                self.namer = replace(self.namer, threshold=score)
+
+    @property
+    def lessons(self) -> list[Lesson]:
+        return list(self._lessons)
+
+    @property
+    def categories(self) -> list[str]:
+        return list(dict.fromkeys(lesson.label for lesson in self._lessons))
+
+    def learn(
+        self, label: str, images: Iterable[Pixels], masks: Iterable[Mask | None] | None = None, boxes: Iterable | None = None
+    ) -> NewLesson:
+        """One lesson, which is on disk when this returns. A known label gains it."""
+        clean_label(label)
+        with self.study() as study:
+            for subject in each_subject(images, masks, boxes):
+                study.add(*subject)
+            return self.keep(label, study.finish())
+
+    def study(self) -> Study:
+        """For a lesson whose pictures come one by one. `keep` takes its result."""
+        return Study(self.namer.backbone)
+
+    def keep(self, label: str, observations: Observations) -> NewLesson:
+        originals, namer = observations.originals, self.namer
+        if not is_ignored(label) and namer.is_empty(originals).mean() > 0.5:
+            raise NoObjectError("The pictures show no object, only a bare surface or nothing at all.")
+        taken_for = Counter(each.label for each in namer.name(originals, observations.originals_masked) if each.label)
+        rivals = [
+            rival for rival, count in taken_for.most_common()
+            if count >= _CONFUSED_SHARE * len(originals) and label_key(rival) != label_key(label)
+        ]  # fmt: skip
+        statistics = self._learner.distil(observations) | distil_cells(observations)
+        lesson = Lesson(str(uuid.uuid4()), label, datetime.now(timezone.utc), observations.frames, count_distinct(originals))
+        with self._changing:
+            lesson = self._store.add(lesson, {k: v.astype(np.float16) for k, v in statistics.items()}, self._settings)
+            self._solve()
+        return NewLesson(**asdict(lesson), confusable_with=tuple(rivals))
+
+    def predict(self, crops: Iterable[Pixels], masks: Iterable[Mask | None] | None = None) -> list[Prediction]:
+        """One prediction for each picture of an object."""
+        namer, waiting = self.namer, (cut(*subject) for subject in each_subject(crops, masks))
+        batches = iter(lambda: list(islice(waiting, _CROPS_AT_ONCE)), [])
+        return [prediction for batch in batches for prediction in namer.predict(batch)]
+
+    def detect(self, frame: Pixels, depth: Any = None, camera: Any = None, regions: str = "auto") -> list[Detection]:
+        """The objects in one frame, best score first. `depth` is aligned to it; `camera` is (fx, fy, cx, cy) or K."""
+        image = as_image(frame)
+        depth_m = None if depth is None else depth_in_metres(depth)
+        if depth_m is not None:
+            check_aligned(depth_m, image)
+        if regions == "topic" or (regions == "depth" and depth_m is None):
+            raise InputError(f"regions is {regions!r}, but this call has no such input.")
+        view = Frame(image, depth_m, None if camera is None else Camera.parse(camera))
+        detections = Watcher(lambda: self.namer, regions, live=False).see(view)
+        return sorted((replace(each, track_id=0) for each in detections), key=lambda each: -each.score)
+
+    def watcher(self, regions: str = "auto") -> Watcher:
+        """For a stream of frames: it follows the objects, and runs the backbone only on what is new."""
+        return Watcher(lambda: self.namer, regions, live=True)
+
+    def forget(self, label_or_id: str) -> list[Lesson]:
+        """Forgets a category, or one lesson, for good. Returns the lessons that are gone."""
+        with self._changing:
+            lessons = self._store.forget(label_or_id)
+            self._solve()
+            return lessons
+
+    def rename(self, label_or_id: str, new_label: str) -> list[Lesson]:
+        """Renames a category, or relabels one lesson. Given a label that is already taught, the two merge."""
+        with self._changing:
+            lessons = self._store.rename(label_or_id, new_label)
+            self._solve()
+            return lessons
+
+    def undo(self) -> Lesson:
+        """Forgets the newest lesson."""
+        with self._changing:
+            lesson = self._store.undo()
+            self._solve()
+            return lesson
+
+    def refresh(self) -> None:
+        """Takes up what other processes have changed in the memory."""
+        if self._changing.acquire(blocking=False):  # a change under way reads the whole memory anyway
+            try:
+                if self._store.revision() != self._revision:
+                    self._solve()
+            finally:
+                self._changing.release()
+
+    def _solve(self) -> None:
+        with self._store.snapshot():
+            lessons, revision = self._store.lessons(), self._store.revision()
+            if self._store.settings() not in ({}, self._settings):
+                raise StoreError(f"{self.path} has meanwhile been taught with another backbone or learner: open it again.")
+            self._cells.update(lessons, self._store.statistics)
+            head = self._learner.solve(lessons, self._store.statistics) if lessons else None
+        self.namer = replace(self.namer, head=head, spotter=Spotter(self._cells) if lessons else None)
+        self._lessons, self._revision = lessons, revision
+
+    def _method(self, learner: str, backbone: str) -> tuple[str, Recipe]:
+        if not (stored := self._store.settings()):
+            return "analytic" if learner == "auto" else learner, recipe_named("default" if backbone == "auto" else backbone)
+        recipe = Recipe.from_json(stored["recipe"])
+        for kind, asked, own in ("learner", learner, stored["learner"]), ("backbone", backbone, recipe.name):
+            if asked not in ("auto", own):
+                raise StoreError(
+                    f"{self.path} was taught with the {kind} {own!r}, and keeps no pictures to retrain {asked!r} from. "
+                    f"Leave the {kind} on 'auto', or use another store."
+                )
+        return stored["learner"], recipe

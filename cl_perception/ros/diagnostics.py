@@ -1,0 +1,54 @@
+"""Reports the cameras and the memory on /diagnostics."""
+
+import time
+from collections.abc import Iterable
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.node import Node
+
+from cl_perception.recognizer import Recognizer
+from cl_perception.ros.feed import Feed
+
+
+class Diagnostics:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._counted: dict[str, tuple[float, int]] = {}
+
+    def publish(self, recognizer: Recognizer, memory_problem: str, feeds: Iterable[Feed]) -> None:
+        memory = self._status(
+            "memory",
+            memory_problem,
+            store=recognizer.path,
+            categories=len(recognizer.categories),
+            lessons=len(recognizer.lessons),
+            backbone=recognizer.backbone,
+            device=recognizer.device,
+        )
+        array = DiagnosticArray(status=[memory, *map(self._camera, feeds)])
+        array.header.stamp = self._node.get_clock().now().to_msg()
+        self._publisher.publish(array)
+
+    def _camera(self, feed: Feed) -> DiagnosticStatus:
+        now_s = time.monotonic()
+        then_s, answered = self._counted.get(feed.name, (0.0, 0))
+        self._counted[feed.name] = now_s, feed.answered
+        return self._status(
+            f"camera {feed.name}".strip(),
+            feed.why_silent() if feed.is_silent else "",
+            topic=feed.subscriptions.image_topic,
+            regions=feed.watcher.using,
+            rate_hz=round(max(0, feed.answered - answered) / (now_s - then_s), 1),
+            latency_ms=round(1000 * feed.latency_s),
+            frames_answered=feed.answered,
+            frames_dropped=feed.inbox.received - feed.answered,
+        )
+
+    def _status(self, part: str, problem: str, **values: object) -> DiagnosticStatus:
+        return DiagnosticStatus(
+            level=DiagnosticStatus.ERROR if problem else DiagnosticStatus.OK,
+            name=f"{self._node.get_name()}: {part}",
+            message=problem or "OK",
+            values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
+        )

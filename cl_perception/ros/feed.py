@@ -1,0 +1,142 @@
+"""One camera: its subscriptions, its worker thread, its tracks and its topics."""
+
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.node import Node
+from std_msgs.msg import Header
+
+from cl_perception.errors import InputError
+from cl_perception.recognizer import Recognizer
+from cl_perception.results import Detection
+from cl_perception.ros.images import colour_of, depth_of
+from cl_perception.ros.inbox import Inbox, Letter
+from cl_perception.ros.messages import boxes_of
+from cl_perception.ros.outputs import Outputs
+from cl_perception.ros.parameters import Parameters
+from cl_perception.ros.subscriptions import Subscriptions
+from cl_perception.scene.camera import Camera
+from cl_perception.scene.depth import check_aligned
+from cl_perception.scene.regions import Frame
+from cl_perception.teaching.live import LiveLesson
+
+Listener = Callable[[Header, Frame, list[Detection]], None]
+_REPEAT_WARNING_S = 15.0
+
+
+class Feed:
+    def __init__(self, node: Node, name: str, recognizer: Recognizer, parameters: Parameters) -> None:
+        regions, prefix = parameters.settings.regions, name and f"{name}/"
+        self.name = name
+        self.inbox = Inbox(partner_required=regions == "topic")
+        self.subscriptions = Subscriptions(node, prefix, regions, self.inbox)
+        self.watcher = recognizer.watcher(regions)
+        self.lesson: LiveLesson | None = None
+        self.listeners: set[Listener] = set()
+        self.answered, self.latency_s = 0, 0.0
+        self.problem = ""  # why the last frame was not answered
+        self._log, self._parameters = node.get_logger(), parameters
+        self._outputs = Outputs(node, prefix)
+        self._started_s = self._answered_s = time.monotonic()
+        self._warned_s: dict[str, float] = {}
+        self._using = ""
+        self._worker = threading.Thread(target=self._work, name=f"camera {name}")
+        self._worker.start()
+        self.subscriptions.refresh()
+
+    def close(self) -> None:
+        self.subscriptions.close()
+        self.inbox.close()
+        self._worker.join()
+        self.watcher.close()
+        self._outputs.close()
+
+    def look_after(self) -> None:
+        self.subscriptions.refresh()
+        if self.is_silent:
+            self._warn("silence", self.why_silent())
+
+    @property
+    def is_silent(self) -> bool:
+        return time.monotonic() - self._answered_s > self._parameters.settings.camera_timeout_s
+
+    def why_silent(self) -> str:
+        if time.monotonic() - self.inbox.last_frame_s > self._parameters.settings.camera_timeout_s:
+            return self.subscriptions.why_silent()
+        if self._parameters.settings.regions == "topic" and not self.problem:
+            return "Frames come, but no message on `detections` has the stamp of any of them."
+        return f"The frames on {self.subscriptions.image_topic} cannot be used. {self.problem}"
+
+    def _work(self) -> None:
+        while letters := self.inbox.take():
+            try:
+                self._answer(*letters)
+                self.problem = ""
+            except InputError as error:
+                self.problem = str(error)
+                self._warn("frame", f"Dropped a frame. {error}")
+            except Exception:  # the next frame may well be fine
+                self.problem = traceback.format_exc()
+                self._warn("fault", f"Dropped a frame. {self.problem}")
+            del letters
+
+    def _answer(self, letter: Letter, partner: Letter | None) -> None:
+        header, settings = letter.message.header, self._parameters.settings
+        frame = self._frame(letter, partner and partner.message)
+        lesson = self.lesson
+        detections = self.watcher.see(frame, may_search=lesson is None)
+        if self.watcher.using != self._using:
+            self._using = self.watcher.using
+            self._log.info(f"Finding objects in {self.subscriptions.image_topic} by {self._using}.")
+        self._outputs.publish(header, frame.image, detections, self.watcher.guide, lesson and lesson.progress, settings)
+        self._answered_s = time.monotonic()
+        self.answered, self.latency_s = self.answered + 1, self._answered_s - letter.arrived_s
+        if lesson:
+            lesson.offer(frame, detections)
+        else:
+            for unknown in self.watcher.newly_unknown(settings.announce_after_s):
+                self._outputs.announce(header, frame.image, unknown)
+        for listener in tuple(self.listeners):
+            listener(header, frame, detections)
+
+    def _frame(self, letter: Letter, partner: Any) -> Frame:
+        image, regions = colour_of(letter.message), self._parameters.settings.regions
+        if regions == "topic":
+            return Frame(image, boxes=boxes_of(partner), time_s=letter.arrived_s)
+        if partner is None:
+            if regions == "depth" and letter.arrived_s - max(self.inbox.last_partner_s, self._started_s) > 3:
+                self._warn("depth", f"regions is 'depth', but none comes on {self.subscriptions.depth_topic or 'any topic'}.")
+            return Frame(image, time_s=letter.arrived_s)
+        try:
+            depth_m = depth_of(partner)
+            _check_same_viewpoint(partner.header.frame_id, letter.message.header.frame_id)
+            check_aligned(depth_m, image)
+        except InputError as error:
+            self._warn("depth", f"Not using {self.subscriptions.depth_topic}. {error}")
+            return Frame(image, time_s=letter.arrived_s)
+        return Frame(image, depth_m, self._camera(image.shape[1]), time_s=letter.arrived_s)
+
+    def _camera(self, width: int) -> Camera | None:
+        info = self.subscriptions.camera_info
+        if info is not None and info.k[0] > 0:
+            return Camera(*(number * width / (info.width or width) for number in Camera.parse(info.k)))
+        if time.monotonic() - self._started_s > 5:
+            self._warn("info", "No calibrated camera_info comes, so objects have no box in metres.")
+        return None
+
+    def _warn(self, kind: str, text: str) -> None:
+        """rclpy's throttle counts by line of code, and so would silence one camera for another."""
+        if time.monotonic() - self._warned_s.get(kind, -_REPEAT_WARNING_S) >= _REPEAT_WARNING_S:
+            self._warned_s[kind] = time.monotonic()
+            self._log.warning(text)
+
+
+def _check_same_viewpoint(depth_frame: str, colour_frame: str) -> None:
+    if depth_frame and colour_frame and depth_frame.lstrip("/") != colour_frame.lstrip("/"):
+        raise InputError(
+            f"The depth is not aligned to colour: its frame is {depth_frame}, not {colour_frame}. "
+            "Turn on the driver's alignment (RealSense: align_depth.enable:=true)."
+        )

@@ -1,0 +1,80 @@
+"""The find_objects action."""
+
+import threading
+import time
+from collections.abc import Callable
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING
+
+from std_msgs.msg import Header
+
+from cl_perception.action import FindObjects
+from cl_perception.errors import CancelledError, InputError, NoCameraError, NotFoundError
+from cl_perception.memory.labels import label_key
+from cl_perception.results import Detection
+from cl_perception.ros.goals import GoalServer
+from cl_perception.ros.messages import recognitions_message
+from cl_perception.scene.regions import Frame
+
+if TYPE_CHECKING:
+    from cl_perception.ros.node import PerceptionNode
+
+LONGEST_TIMEOUT_S = 3600
+
+
+class FindAction:
+    def __init__(self, node: "PerceptionNode") -> None:
+        self._node = node
+        self.server = GoalServer(node, FindObjects, "find_objects", self._find)
+
+    def _find(
+        self,
+        goal: FindObjects.Goal,
+        result: FindObjects.Result,
+        cancelled: threading.Event,
+        give_feedback: Callable[[FindObjects.Feedback], None],
+    ) -> None:
+        feed = self._node.feed(goal.camera)
+        result.missing = wanted = self._taught(goal.labels)
+        if not 0 <= goal.timeout_s <= LONGEST_TIMEOUT_S:
+            raise InputError(f"timeout_s is {goal.timeout_s}, and must be from 0 to {LONGEST_TIMEOUT_S}.")
+        asked_s, asked_at = time.monotonic(), self._node.get_clock().now().nanoseconds / 1e9
+        deadline_s = asked_s + (goal.timeout_s or FindObjects.Goal().timeout_s)
+        answers: SimpleQueue[tuple[Header, list[Detection], bool]] = SimpleQueue()
+
+        def listen(header: Header, frame: Frame, detections: list[Detection]) -> None:
+            # A frame still on its way when the goal came is too old. Stamps further off are from another clock.
+            if frame.time_s > asked_s and not 0 < asked_at - header.stamp.sec - header.stamp.nanosec / 1e9 < 1:
+                answers.put((header, detections, feed.watcher.searched_s > asked_s))
+
+        feed.listeners.add(listen)
+        feed.watcher.look_again()
+        answered_s = None
+        try:
+            while time.monotonic() < deadline_s:
+                if cancelled.is_set():
+                    raise CancelledError("The goal was cancelled.")
+                try:
+                    header, detections, searched = answers.get(timeout=0.05)
+                except Empty:
+                    continue
+                answered_s = time.monotonic()
+                found = [each for each in detections if not wanted or each.label in wanted]
+                result.objects = recognitions_message(header, found, goal.masks)
+                result.missing = [label for label in wanted if all(each.label != label for each in found)]
+                result.message = f"Objects found: {len(found)}."
+                give_feedback(FindObjects.Feedback(missing=result.missing))
+                if not result.missing and (wanted or searched):
+                    return
+        finally:
+            feed.listeners.discard(listen)
+        if answered_s is None or feed.is_silent:
+            raise NoCameraError(feed.why_silent())
+        if result.missing:
+            raise NotFoundError(f"Not in view: {', '.join(result.missing)}.")
+
+    def _taught(self, labels: list[str]) -> list[str]:
+        spellings = {label_key(label): label for label in self._node.recognizer.categories}
+        if untaught := [label for label in labels if label_key(label) not in spellings]:
+            raise InputError(f"Never taught: {', '.join(untaught)}.")
+        return [spellings[label_key(label)] for label in labels]

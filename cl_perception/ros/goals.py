@@ -1,0 +1,92 @@
+"""What both actions share: a goal runs on a thread of its own, and always ends with a code and a message."""
+
+import threading
+import traceback
+from collections.abc import Callable
+from queue import SimpleQueue
+from typing import Any
+
+from rclpy.action import ActionServer, CancelResponse
+from rclpy.action.server import ServerGoalHandle
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.node import Node
+from rclpy.task import Future
+
+from cl_perception import errors
+
+Work = Callable[[Any, Any, threading.Event, Callable[[Any], None]], None]  # goal, result, cancelled, give feedback
+
+_CODES = {
+    errors.InputError: "INVALID_GOAL",
+    errors.BusyError: "BUSY",
+    errors.NoCameraError: "NO_CAMERA",
+    errors.NoObjectError: "NO_OBJECT",
+    errors.NotFoundError: "NOT_FOUND",
+    errors.TimedOutError: "TIMEOUT",
+    errors.CancelledError: "CANCELED",
+    errors.StoreError: "STORAGE_FAILED",
+    errors.NotActiveError: "NOT_ACTIVE",
+}
+
+
+class GoalServer:
+    """Accepts every goal, since a rejected one can give no reason."""
+
+    def __init__(self, node: Node, action: Any, name: str, work: Work) -> None:
+        self._node, self._action, self._work = node, action, work
+        self._running: dict[bytes, tuple[threading.Event, threading.Thread]] = {}
+        self._finished: SimpleQueue[tuple[Future, Any]] = SimpleQueue()
+        # A future completed from another thread would not wake the executor.
+        self._wake = node.create_guard_condition(self._deliver)
+        self._server = ActionServer(
+            node, action, name, self._execute, cancel_callback=self._cancel, callback_group=ReentrantCallbackGroup()
+        )
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._running
+
+    def stop_all(self) -> None:
+        for cancelled, thread in tuple(self._running.values()):
+            cancelled.set()
+            thread.join()
+
+    async def _execute(self, handle: ServerGoalHandle) -> Any:
+        key, cancelled, done = bytes(handle.goal_id.uuid), threading.Event(), Future(executor=self._node.executor)
+        thread = threading.Thread(target=self._run, args=(handle, cancelled, done), name="goal")
+        if handle.is_cancel_requested:
+            cancelled.set()
+        thread.start()
+        self._running[key] = cancelled, thread
+        result = await done
+        if result.success:
+            handle.succeed()  # also when a cancel came too late
+        elif handle.is_cancel_requested:
+            handle.canceled()
+        else:
+            handle.abort()
+        del self._running[key]
+        return result
+
+    def _cancel(self, handle: ServerGoalHandle) -> CancelResponse:
+        if running := self._running.get(bytes(handle.goal_id.uuid)):
+            running[0].set()
+        return CancelResponse.ACCEPT
+
+    def _run(self, handle: ServerGoalHandle, cancelled: threading.Event, done: Future) -> None:
+        result = self._action.Result()
+        try:
+            self._work(handle.request, result, cancelled, handle.publish_feedback)
+            result.success = True
+        except Exception as error:
+            code = _CODES.get(type(error), "INTERNAL_ERROR")
+            result.error_code, result.message = getattr(result, code), str(error) or repr(error)
+            if code == "INTERNAL_ERROR":
+                self._node.get_logger().error(traceback.format_exc())
+        self._finished.put((done, result))
+        self._wake.trigger()
+
+    def _deliver(self) -> None:
+        while not self._finished.empty():
+            done, result = self._finished.get()
+            done.set_result(result)

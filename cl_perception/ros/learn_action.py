@@ -1,0 +1,62 @@
+"""The learn_new_category action."""
+
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from cl_perception.action import LearnNewCategory
+from cl_perception.boxes import Box
+from cl_perception.errors import BusyError, NoCameraError, PerceptionError
+from cl_perception.ros.goals import GoalServer
+from cl_perception.teaching.live import LiveLesson, Progress, Request
+
+if TYPE_CHECKING:
+    from cl_perception.ros.node import PerceptionNode
+
+
+class LearnAction:
+    def __init__(self, node: "PerceptionNode") -> None:
+        self._node = node
+        self._one_lesson = threading.Lock()
+        self.server = GoalServer(node, LearnNewCategory, "learn_new_category", self._learn)
+
+    def _learn(
+        self,
+        goal: LearnNewCategory.Goal,
+        result: LearnNewCategory.Result,
+        cancelled: threading.Event,
+        give_feedback: Callable[[LearnNewCategory.Feedback], None],
+    ) -> None:
+        def report(now: Progress) -> None:
+            give_feedback(LearnNewCategory.Feedback(phase=now.phase, progress=now.fraction, frames=now.frames, hint=now.hint))
+
+        request, feed = self._request(goal), self._node.feed(goal.camera)
+        if not self._one_lesson.acquire(blocking=False):
+            raise BusyError("Another lesson is under way: wait for it, or cancel it.")
+        try:
+            feed.lesson = LiveLesson(self._node.recognizer, request, cancelled, report)
+            lesson = feed.lesson.run()
+        except PerceptionError as error:
+            reason = NoCameraError(feed.why_silent()) if isinstance(error, NoCameraError) else error
+            self._node.get_logger().warning(f"Did not learn {request.label!r}. {reason}")
+            raise reason from None
+        finally:
+            feed.lesson = None
+            self._one_lesson.release()
+        self._node.publish_categories()
+        result.lesson_id, result.frames, result.distinct_views = lesson.id, lesson.frames, lesson.distinct_views
+        result.confusable_with, result.message = list(lesson.confusable_with), lesson.summary
+        self._node.get_logger().info(lesson.summary)
+
+    def _request(self, goal: LearnNewCategory.Goal) -> Request:
+        settings, box = self._node.settings, Box(goal.box.x, goal.box.y, goal.box.width, goal.box.height)
+        return Request(
+            goal.label,
+            box=box if any(box) else None,
+            track_id=goal.track_id,
+            frames=goal.frames,
+            duration_s=goal.duration_s or (0 if goal.frames else settings.lesson_duration_s),
+            start_delay_s=goal.start_delay_s,
+            timeout_s=goal.timeout_s,
+            camera_timeout_s=settings.camera_timeout_s,
+        )

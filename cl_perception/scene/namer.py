@@ -1,0 +1,84 @@
+"""Names crops, by all that was known at one moment."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+import cv2
+import numpy as np
+
+from cl_perception.arrays import Floats, Mask, Pixels
+from cl_perception.boxes import Box
+from cl_perception.features.augment import outline
+from cl_perception.features.backbone import Backbone
+from cl_perception.features.crops import Crop, cut, window_around
+from cl_perception.learners.base import Head
+from cl_perception.learners.spotter import Spotter
+from cl_perception.memory.labels import is_ignored
+from cl_perception.results import Prediction
+from cl_perception.scene.motion import thumbnail
+from cl_perception.scene.regions import Region
+
+DEFAULT_THRESHOLD = 0.45
+EMPTY = 0.34  # the cosine to a bare surface above which a crop shows no object
+
+
+@dataclass(frozen=True)
+class Look:
+    """What the backbone made of one region of a frame."""
+
+    region: Region
+    prediction: Prediction
+    features: Floats
+    thumbnail: Floats
+    mask: Callable[[], Mask]  # the size of the region's box; worked out when first needed
+
+    def with_prediction(self, prediction: Prediction) -> "Look":
+        return replace(self, prediction=prediction)
+
+
+@dataclass(frozen=True)
+class Namer:
+    backbone: Backbone
+    threshold: float = DEFAULT_THRESHOLD
+    head: Head | None = None
+    spotter: Spotter | None = None
+
+    def predict(self, crops: Sequence[Crop]) -> list[Prediction]:
+        return self.name(self.backbone.describe(crops)[0], [crop.masked for crop in crops]) if crops else []
+
+    def look(self, image: Pixels, regions: Sequence[Region]) -> list[Look]:
+        if not regions:
+            return []
+        crops = [cut(image, region.box, region.mask_in(image)) for region in regions]
+        features, odds = self.backbone.describe(crops)
+        predictions = self.name(features, [crop.masked for crop in crops])
+        return [
+            Look(region, predictions[i], features[i], thumbnail(image, region.box), _mask_finder(crops[i], odds[i], region.box, image))
+            for i, region in enumerate(regions)
+        ]
+
+    def name(self, features: Floats, masked: Sequence[bool]) -> list[Prediction]:
+        if self.head is None:
+            return [Prediction(None, None, 0.0)] * len(features)
+        best, scores = self.head.judge(features, np.array(masked))
+        labels = [self.head.labels[index] for index in best]
+        return [
+            self.verdict(label, 0.0 if empty and not is_ignored(label) else score)
+            for label, score, empty in zip(labels, scores.tolist(), self.is_empty(features), strict=True)
+        ]
+
+    def verdict(self, closest: str | None, score: float, leniency: float = 1.0) -> Prediction:
+        named = closest is not None and score >= leniency * self.threshold and score > 0 and not is_ignored(closest)
+        return Prediction(closest if named else None, closest, score)
+
+    def is_silenced(self, prediction: Prediction) -> bool:
+        return prediction.closest is not None and is_ignored(prediction.closest) and prediction.score >= self.threshold
+
+    def is_empty(self, features: Floats) -> Mask:
+        return (features @ self.backbone.emptiness.T).max(1) > EMPTY
+
+
+def _mask_finder(crop: Crop, odds: Floats, box: Box, image: Pixels) -> Callable[[], Mask]:
+    window = window_around(box, image)
+    return cache(lambda: cv2.resize(outline(crop, odds), window[2:])[box.moved(-window.x, -window.y).slices] > 0.5)

@@ -1,0 +1,66 @@
+"""Runs the search beside a stream of frames, as often as the picture changes and the cores allow."""
+
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from cl_perception.arrays import Floats
+from cl_perception.results import Detection
+from cl_perception.scene.motion import Sketch
+from cl_perception.scene.namer import Look, Namer
+from cl_perception.scene.regions import Frame
+from cl_perception.scene.search import search
+
+REST_S, REST_WITH_DEPTH_S = 0.25, 1.0
+_CHANGED = 10  # grey levels, in any one block of the frame
+_BLOCKS = (32, 24)
+
+
+@dataclass(frozen=True)
+class Report:
+    looks: list[Look]
+    sketch: Sketch  # of the frame that was searched
+    namer: Namer
+    time_s: float
+
+
+class Scout:
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, "search")
+        self._running: Future[Report] | None = None
+        self._last: tuple[Namer, Floats] | None = None
+        self._finished_s = -np.inf
+        self._urged = False
+
+    def close(self) -> None:
+        self._thread.shutdown()
+
+    def urge(self) -> None:
+        """Search the next frame, changed or not."""
+        self._urged = True
+
+    def offer(self, frame: Frame, sketch: Sketch, namer: Namer, known: Sequence[Detection]) -> None:
+        rest_s = REST_S if frame.depth_m is None else REST_WITH_DEPTH_S
+        due = self._urged or self._last is None or namer is not self._last[0]
+        if self._running or not (due or time.monotonic() - self._finished_s >= rest_s):
+            return
+        blocks = cv2.resize(frame.image[::2, ::2], _BLOCKS, interpolation=cv2.INTER_AREA).astype(np.float32)
+        if due or (self._last and np.abs(blocks - self._last[1]).max() > _CHANGED):
+            self._last, self._urged = (namer, blocks), False
+            self._running = self._thread.submit(self._search, frame, sketch, namer, known)
+
+    def collect(self) -> Report | None:
+        if not (self._running and self._running.done()):
+            return None
+        finished, self._running = self._running, None
+        return finished.result()
+
+    def _search(self, frame: Frame, sketch: Sketch, namer: Namer, known: Sequence[Detection]) -> Report:
+        namer.backbone.give_way()
+        report = Report(search(frame.image, namer, known), sketch, namer, frame.time_s)
+        self._finished_s = time.monotonic()
+        return report

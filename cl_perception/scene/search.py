@@ -1,0 +1,110 @@
+"""Finds taught objects anywhere in a colour frame. Heat maps propose, and the crop head confirms."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import cv2
+import numpy as np
+
+from cl_perception.arrays import Floats, Pixels
+from cl_perception.boxes import Box
+from cl_perception.learners.spotter import Spotter
+from cl_perception.results import Detection
+from cl_perception.scene.namer import Look, Namer
+from cl_perception.scene.regions import Region
+from cl_perception.scene.tiles import scan_frame
+
+LEAST_HEAT = 0.18
+USUAL_HEAT = 0.33  # of a real object's peak
+RIM_LEVELS = (0.55, 0.72)  # as shares of the peak; the second is tried when the first does not convince
+CONVINCING = 0.8
+LEAST_SCORE = 0.02
+CELLS_A_PROPOSAL = 80
+_ZOOM = 4
+
+
+@dataclass(frozen=True)
+class Proposal:
+    label: str
+    heat: float
+    boxes: list[Box]
+
+
+def search(image: Pixels, namer: Namer, known: Sequence[Detection] = ()) -> list[Look]:
+    """Best first, and each object once. What is `known` already is not looked at again."""
+    if namer.spotter is None:
+        return []
+    proposals = [
+        proposal
+        for proposal in propose(scan_frame(image, namer.backbone), Box.of(image), namer.spotter)
+        if not any(each.label == proposal.label and each.box.iou(proposal.boxes[0]) > 0.45 for each in known)
+    ]
+    found: list[Look] = []
+    for level in range(len(RIM_LEVELS)):
+        looks = _confirm(image, namer, proposals, level)
+        found += looks
+        proposals = [p for p, look in zip(proposals, looks, strict=True) if look.prediction.score < CONVINCING and p.heat > 0.8 * USUAL_HEAT]
+    kept: list[Look] = []
+    for look in sorted(found, key=lambda look: -look.prediction.score):
+        if look.prediction.score >= LEAST_SCORE and not any(_same_object(look, other) for other in kept):
+            kept.append(look)
+    return kept
+
+
+def propose(cells: Floats, image: Box, spotter: Spotter) -> list[Proposal]:
+    """Hottest first."""
+    heat = spotter.heat(cells)
+    winner, best = heat.argmax(0), heat.max(0)
+    most = round(best.size / CELLS_A_PROPOSAL)
+    hottest_first = winner.flat[np.argsort(-best, axis=None)[: np.count_nonzero(best > LEAST_HEAT)]]
+    proposals = [
+        proposal
+        for index in islice(dict.fromkeys(hottest_first.tolist()), most)
+        # Where another label is hotter, this one loses the difference.
+        for proposal in islice(_blobs(spotter.labels[index], 2 * heat[index] - best, image), most)
+    ]
+    return sorted(proposals, key=lambda proposal: -proposal.heat)[:most]
+
+
+def _blobs(label: str, heat: Floats, image: Box) -> Iterator[Proposal]:
+    fine = cv2.resize(heat, None, fx=_ZOOM, fy=_ZOOM)
+    peaks = cv2.GaussianBlur(fine, (0, 0), 0.6 * _ZOOM)
+    to_pixels = np.tile(np.divide(image[2:], fine.shape[::-1]), 2)
+    while True:
+        _, peak, _, (x, y) = cv2.minMaxLoc(peaks)
+        if peak < LEAST_HEAT:
+            return
+        blobs = []
+        for level in RIM_LEVELS:
+            _, parts = cv2.connectedComponents((fine >= min(level * peak, fine[y, x])).view(np.uint8), connectivity=4)
+            blobs.append(parts == parts[y, x])
+        peaks[cv2.dilate(blobs[0].view(np.uint8), np.ones((_ZOOM + 1,) * 2)) > 0] = -1
+        yield Proposal(label, peak, [Box.rounded(to_pixels * Box.around(blob)).padded(1).within(image) for blob in blobs])
+
+
+def _confirm(image: Pixels, namer: Namer, proposals: list[Proposal], level: int) -> list[Look]:
+    """A first look finds the object's outline, and a second names what is inside it."""
+    rough = namer.look(image, [Region(proposal.boxes[level], "search") for proposal in proposals])
+    hopeful = [i for i, (p, look) in enumerate(zip(proposals, rough, strict=True)) if p.heat > USUAL_HEAT or look.prediction.score > LEAST_SCORE]
+    tight = dict(zip(hopeful, namer.look(image, [_tightened(rough[i]) for i in hopeful]), strict=True))
+    return [_weighed(tight.get(i, rough[i]), proposal, namer) for i, proposal in enumerate(proposals)]
+
+
+def _tightened(look: Look) -> Region:
+    box = look.region.box
+    tight = Box.around(look.mask()).moved(box.x, box.y)
+    return Region(tight if tight.area > box.area / 8 else box, "search")
+
+
+def _weighed(look: Look, proposal: Proposal, namer: Namer) -> Look:
+    """A frame offers many places to be wrong, so a faint proposal needs a surer crop."""
+    closest, score = look.prediction.closest, look.prediction.score
+    heat = proposal.heat if closest == proposal.label else LEAST_HEAT
+    odds = (score / (1 - score + 1e-6)) ** 0.75 * np.exp(13 * (heat - USUAL_HEAT))
+    return look.with_prediction(namer.verdict(closest, float(odds / (1 + odds))))
+
+
+def _same_object(first: Look, second: Look) -> bool:
+    a, b = first.region.box, second.region.box
+    return a.iou(b) > 0.5 or (first.prediction.closest == second.prediction.closest and a.nesting(b) > 0.6)

@@ -1,0 +1,117 @@
+"""Follows objects from frame to frame, and adds up the evidence for their names."""
+
+import itertools
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from cl_perception.arrays import Pixels
+from cl_perception.boxes import Box
+from cl_perception.results import Detection, Prediction
+from cl_perception.scene.motion import Sketch, difference, thumbnail
+from cl_perception.scene.namer import Look, Namer
+from cl_perception.scene.regions import Region
+
+VOTES = 5
+KEEPS_NAME = 0.6  # as a share of the threshold: a name is harder to lose than to earn
+SHOWN_WHEN_MISSED_S, KEPT_WHEN_MISSED_S = 0.25, 1.5
+# Cosines between one look and the next.
+_ANOTHER_OBJECT, _ANOTHER_VIEW, _MUCH_THE_SAME = 0.45, 0.7, 0.88
+_LEAST_OVERLAP = 0.2
+
+_ids: Iterator[int] = itertools.count(1)  # shared, so that no two cameras use one id
+
+
+class Track:
+    def __init__(self, region: Region, time_s: float) -> None:
+        self.id = next(_ids)
+        self.region = region
+        self.place = np.array(region.box, float)  # unrounded, so that slow motion adds up
+        self.seen_s = self.looked_s = self.named_s = time_s
+        self.missed = self.announced = False
+        self.trusts_mask = True
+        self.look: Look | None = None
+        self.namer: Namer | None = None
+        self.prediction = Prediction(None, None, 0.0)
+        self._votes: deque[Prediction] = deque(maxlen=VOTES)
+
+    def meet(self, region: Region, time_s: float) -> None:
+        self.region, self.place, self.seen_s, self.missed = region, np.array(region.box, float), time_s, False
+
+    def change(self, image: Pixels) -> float:
+        """Since the backbone last saw it, in grey levels."""
+        return difference(thumbnail(image, self.region.box), self.look.thumbnail) if self.look else np.inf
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return bool(self._votes) and self._votes[-1].label != self.prediction.label and self._votes[-1].closest != self.prediction.label
+
+    def take(self, look: Look, namer: Namer, time_s: float) -> None:
+        likeness = float(look.features @ self.look.features) if self.look else 1.0
+        contradicted = look.prediction.label not in (None, self.prediction.label) and likeness < _MUCH_THE_SAME
+        if likeness < _ANOTHER_OBJECT:
+            self.id, self.announced, self.named_s = next(_ids), False, time_s
+        if namer is not self.namer or likeness < _ANOTHER_VIEW or contradicted:
+            self._votes.clear()
+            self.prediction = look.prediction
+        self._votes.append(look.prediction)
+        self.look, self.namer, self.looked_s = look, namer, time_s
+
+        totals = {vote.closest: sum(v.score for v in self._votes if v.closest == vote.closest) for vote in self._votes}
+        leniency = {closest: KEEPS_NAME if closest == self.prediction.label else 1.0 for closest in totals}
+        closest = max(totals, key=lambda label: totals[label] / leniency[label])
+        self.prediction = namer.verdict(closest, totals[closest] / len(self._votes), leniency[closest])
+        if self.prediction.label:
+            self.named_s = time_s
+
+    def detection(self) -> Detection:
+        assert self.look
+        region, prediction = self.region, self.prediction
+        mask = region.mask if region.mask is not None else self.look.mask()
+        if mask.shape[::-1] != region.box[2:]:
+            mask = cv2.resize(mask.view(np.uint8), region.box[2:]) > 0
+        return Detection(
+            prediction.label, prediction.closest, prediction.score, region.box, mask, region.box_3d, self.id, region.source, region.held
+        )
+
+
+class Tracker:
+    def __init__(self) -> None:
+        self.tracks: list[Track] = []
+        self.sketch: Sketch | None = None
+
+    def advance(self, image: Pixels) -> None:
+        """Moves the tracks to where they should be in this frame."""
+        earlier, self.sketch = self.sketch, Sketch(image)
+        if earlier is None or earlier.shape != image.shape:
+            self.tracks = []
+            return
+        moving = [track for track in self.tracks if track.region.source not in ("full", "center")]
+        for track, place in zip(moving, earlier.carry([track.place for track in moving], self.sketch), strict=True):
+            box = Box.rounded(place)
+            inside = box.within(Box.of(image))
+            if inside.area < 0.4 * box.area:
+                self.tracks.remove(track)
+            else:
+                track.place, track.region = place, replace(track.region, box=inside, mask=_clipped(track.region, inside))
+
+    def update(self, source: str, regions: list[Region], time_s: float) -> None:
+        """Takes all that one source found in this frame. The best overlaps are matched first."""
+        tracks, unmatched = [track for track in self.tracks if track.region.source == source], dict(enumerate(regions))
+        overlaps = [(track.region.box.iou(region.box), i, track) for track in tracks for i, region in unmatched.items()]
+        for overlap, i, track in sorted(overlaps, key=lambda each: -each[0]):
+            if overlap >= _LEAST_OVERLAP and i in unmatched and track in tracks:
+                track.meet(unmatched.pop(i), time_s)
+                tracks.remove(track)
+        for track in tracks:
+            track.missed = True
+            if time_s - track.seen_s > KEPT_WHEN_MISSED_S:
+                self.tracks.remove(track)
+        self.tracks += [Track(region, time_s) for region in unmatched.values()]
+
+
+def _clipped(region: Region, box: Box) -> np.ndarray | None:
+    return region.mask if region.mask is not None and region.mask.shape[::-1] == box[2:] else None

@@ -1,0 +1,156 @@
+"""From frames to detections: finds regions, follows them, and runs the backbone on those that are new or changed."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from cl_perception.boxes import Box
+from cl_perception.errors import InputError
+from cl_perception.results import Detection
+from cl_perception.scene.depth import Relief
+from cl_perception.scene.namer import Look, Namer
+from cl_perception.scene.overlaps import without_repeats
+from cl_perception.scene.regions import Frame, Region, guide_box
+from cl_perception.scene.scout import Report, Scout
+from cl_perception.scene.search import search
+from cl_perception.scene.tracks import SHOWN_WHEN_MISSED_S, Track, Tracker
+
+REGIONS = ("auto", "full", "center", "depth", "search", "topic")
+DEPTH_GONE_S = 1.0
+# A track's change in grey levels: the first earns a look at once, the second when its turn comes.
+CHANGED, DRIFTED = 20.0, 5.0
+FIXED_CHANGED = 3.0  # the guide box and the whole frame do not jitter
+TURN_S, STALE_S = 0.15, 2.0
+
+
+class Watcher:
+    """One camera's tracks. If it is `live`, the search runs beside the frames, and its finds come a little later."""
+
+    def __init__(self, current_namer: Callable[[], Namer], regions: str, live: bool) -> None:
+        if regions not in REGIONS:
+            raise InputError(f"regions is {regions!r}, and must be one of {', '.join(REGIONS)}.")
+        self._current_namer, self._regions = current_namer, regions
+        self._searches = regions in ("auto", "search")
+        self._scout = Scout() if live and self._searches else None
+        self._tracker = Tracker()
+        self._depth_s = self._turn_s = self._now_s = -float("inf")
+        self._shown: list[Detection] = []
+        self.using = ""
+        self.guide: Box | None = None
+        self.searched_s = -float("inf")  # the time of the newest frame that has had every source's attention
+
+    def close(self) -> None:
+        if self._scout:
+            self._scout.close()
+
+    def look_again(self) -> None:
+        if self._scout:
+            self._scout.urge()
+
+    def see(self, frame: Frame, may_search: bool = True) -> list[Detection]:
+        namer, self._now_s = self._current_namer(), frame.time_s
+        self._tracker.advance(frame.image)
+        relief = self._find_regions(frame)
+        if self._scout and (report := self._scout.collect()):
+            self._adopt(report, frame)
+        self._name(frame, namer)
+
+        assert self._tracker.sketch
+        known = [each for each in self._detections(frame, namer) if each.source == "depth"]
+        if not (self._searches and namer.spotter and may_search):
+            self.searched_s = frame.time_s
+        elif self._scout:
+            self._scout.offer(frame, self._tracker.sketch, namer, known)
+        else:
+            self._adopt(Report(search(frame.image, namer, known), self._tracker.sketch, namer, frame.time_s), frame)
+
+        self._shown = [
+            replace(each, box_3d=relief.measure(each.box, each.mask)) if relief and each.source == "search" else each
+            for each in without_repeats(self._detections(frame, namer))
+        ]
+        return self._shown
+
+    def newly_unknown(self, after_s: float) -> list[Detection]:
+        """The objects of the last frame that have been without a name for this long, each only once."""
+        namer, shown, found = self._current_namer(), {each.track_id: each for each in self._shown}, []
+        for track in self._tracker.tracks:
+            waited = track.id in shown and not track.prediction.label and self._now_s - track.named_s >= after_s
+            if waited and not track.announced and not track.missed and not _is_empty(track, namer):
+                track.announced = True
+                found.append(shown[track.id])
+        return found
+
+    def _find_regions(self, frame: Frame) -> Relief | None:
+        image, regions, update = Box.of(frame.image), self._regions, self._tracker.update
+        relief = Relief(frame) if frame.depth_m is not None and regions in ("auto", "depth") else None
+        self._depth_s = frame.time_s if relief else self._depth_s
+        has_depth = frame.time_s - self._depth_s < DEPTH_GONE_S
+        if relief or not has_depth:  # over a gap in the depth, the tracks are carried
+            update("depth", relief.objects() if relief else [], frame.time_s)
+            guide = guide_box(frame.image)
+            guided = regions == "center" or (self._searches and (relief is None or relief.is_blind(guide)))
+            self.guide = guide if guided else None
+        update("center", [Region(self.guide, "center")] if self.guide else [], frame.time_s)
+        update("full", [Region(image, "full")] if regions == "full" else [], frame.time_s)
+        given = (box.within(image) for box in frame.boxes or ())
+        update("topic", [Region(box, "topic") for box in given if box.area], frame.time_s)
+        self.using = regions if not self._searches else "depth and search" if has_depth else "search and the guide box"
+        return relief
+
+    def _name(self, frame: Frame, namer: Namer) -> None:
+        tracks = [track for track in self._tracker.tracks if not track.missed]
+        changes = {track: track.change(frame.image) for track in tracks}
+        chosen = [
+            track for track in tracks
+            if track.namer is not namer or track.is_in_doubt
+            or changes[track] > (FIXED_CHANGED if track.region.source in ("full", "center") else CHANGED)
+        ]  # fmt: skip
+        waiting = [t for t in tracks if t not in chosen and (changes[t] > DRIFTED or frame.time_s - t.looked_s > STALE_S)]
+        if waiting and frame.time_s - self._turn_s >= TURN_S:
+            self._turn_s = frame.time_s
+            chosen.append(min(waiting, key=lambda track: track.looked_s))
+        regions = [track.region if track.trusts_mask else replace(track.region, mask=None) for track in chosen]
+        for track, look in zip(chosen, namer.look(frame.image, regions), strict=True):
+            track.take(look, namer, frame.time_s)
+            if track.region.source == "search" and track.prediction.label is None:
+                self._tracker.tracks.remove(track)
+
+    def _adopt(self, report: Report, frame: Frame) -> None:
+        assert self._tracker.sketch
+        self.searched_s = report.time_s
+        if report.sketch.shape != frame.image.shape:
+            return
+        looks = [look for look in report.looks if look.prediction.label or not self._scout]
+        for look, place in zip(looks, report.sketch.carry([look.region.box for look in looks], self._tracker.sketch), strict=True):
+            box = Box.rounded(place).within(Box.of(frame.image))
+            if box.area and (track := self._track_for(look, box, frame.time_s)):
+                track.take(look, report.namer, frame.time_s)
+
+    def _track_for(self, look: Look, box: Box, time_s: float) -> Track | None:
+        """The track that a find is evidence for; none if depth has named the object already."""
+        for track in sorted(self._tracker.tracks, key=lambda track: -track.region.box.iou(box)):
+            overlap, source = track.region.box.iou(box), track.region.source
+            if source == "depth" and overlap > 0.6 and not track.missed:
+                if track.prediction.label or not look.prediction.label:
+                    return None
+                track.trusts_mask, track.look, track.namer = False, None, None  # depth has outlined it badly
+                return track
+            if source == "search" and self._scout and overlap > (0.1 if track.prediction.label == look.prediction.label else 0.5):
+                track.meet(Region(box, "search"), time_s)
+                return track
+        self._tracker.tracks.append(track := Track(Region(box, "search"), time_s))
+        return track
+
+    def _detections(self, frame: Frame, namer: Namer) -> list[Detection]:
+        return [track.detection() for track in self._tracker.tracks if self._is_shown(track, frame, namer)]
+
+    def _is_shown(self, track: Track, frame: Frame, namer: Namer) -> bool:
+        if track.look is None or namer.is_silenced(track.prediction):
+            return False
+        if track.missed:  # depth loses an object for a frame now and then
+            briefly = frame.time_s - track.seen_s < SHOWN_WHEN_MISSED_S
+            return track.region.source == "depth" and briefly and track.prediction.label is not None and track.change(frame.image) < CHANGED
+        return not (track.region.source == "center" and self._searches and _is_empty(track, namer))
+
+
+def _is_empty(track: Track, namer: Namer) -> bool:
+    return track.look is not None and bool(namer.is_empty(track.look.features[None])[0])

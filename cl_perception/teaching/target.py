@@ -1,0 +1,114 @@
+"""Keeps hold of the object that a lesson is about, while it or the camera moves."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import cv2
+import numpy as np
+
+from cl_perception.arrays import Floats
+from cl_perception.boxes import Box
+from cl_perception.errors import InputError
+from cl_perception.features.augment import outline
+from cl_perception.features.backbone import Backbone
+from cl_perception.features.crops import cut, window_around
+from cl_perception.inputs import as_box
+from cl_perception.results import Detection
+from cl_perception.scene.motion import Sketch
+from cl_perception.scene.regions import Frame, Region, guide_box
+
+# Cosines to the views seen so far. Neighbouring frames of one object are far more alike than two objects are.
+_WHILE_FOLLOWED = 0.76
+_AFTER_LOSS = 0.82
+_MOST_TRIES = 3  # a frame
+_MEASURED = ("depth", "topic")
+
+
+class FixedTarget:
+    """Whatever is in the guide box, or in the whole frame."""
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+
+    def locate(self, frame: Frame, detections: list[Detection]) -> Region | None:
+        return Region(Box.of(frame.image) if self._source == "full" else guide_box(frame.image), self._source)
+
+
+class MovingTarget:
+    """Follows a track or a box, and accepts only what still looks like it."""
+
+    def __init__(self, backbone: Backbone, frame: Frame, box: Box, track_id: int = 0) -> None:
+        self._backbone, self._box, self._track_id = backbone, box, track_id
+        self._sketch = Sketch(frame.image)  # of the last frame that showed it
+        self._views: list[Floats] = []
+        self._others: set[int] = set()  # tracks that have been seen beside it, and so are not it
+        self._lost = False
+        self._middle: Floats | None = None  # where in its box the object lay at first
+
+    def locate(self, frame: Frame, detections: list[Detection]) -> Region | None:
+        sketch = Sketch(frame.image)
+        for region, track_id in islice(self._candidates(Box.of(frame.image), detections, sketch), _MOST_TRIES):
+            crop = cut(frame.image, region.box)
+            (features,), (odds,) = self._backbone.describe([crop])
+            needed = _AFTER_LOSS if self._lost else _WHILE_FOLLOWED
+            if self._views and (np.stack(self._views) @ features).max() < needed:
+                continue
+            self._views.append(features)
+            self._sketch, self._box, self._track_id, self._lost = sketch, region.box, track_id or self._track_id, False
+            self._others |= {each.track_id for each in detections if each.box.iou(region.box) < 0.1}
+            if not track_id:
+                self._recentre(window_around(region.box, frame.image), outline(crop, odds))
+            return region
+        self._lost = True
+        return None
+
+    def _candidates(self, image: Box, detections: list[Detection], sketch: Sketch) -> Iterator[tuple[Region, int]]:
+        """Each with its track's id, if it has one, and the likeliest first."""
+        expected = Box.rounded(self._sketch.carry([self._box], sketch)[0])
+        tracked = {
+            each.track_id: Region(each.box, each.source, each.mask if each.source == "depth" else None)
+            for each in detections
+            if each.source in _MEASURED and each.track_id not in self._others
+        }
+        for track_id in [i for i, region in tracked.items() if i == self._track_id or region.box.iou(expected) > 0.6]:
+            yield tracked.pop(track_id), track_id
+        if expected.share_in(image) > 0.7:
+            yield Region(expected.within(image), "goal"), 0
+        if tracked:
+            yield tracked[max(tracked)], max(tracked)  # the newest arrival
+        if match := self._sketch.find(self._box, sketch):
+            yield Region(match.within(image), "goal"), 0
+
+    def _recentre(self, window: Box, mask: Floats) -> None:
+        """Optical flow follows the surface of an object that is turned, and so slides off it."""
+        moments = cv2.moments(mask)
+        if moments["m00"] < 1:
+            return
+        centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"] / len(mask) * window[2:] + window[:2]
+        middle = centre - self._box.centre
+        self._middle = middle if self._middle is None else self._middle
+        self._box = self._box.moved(*(middle - self._middle))
+
+
+def choose_target(
+    backbone: Backbone, frame: Frame, detections: list[Detection], box: Box | None, track_id: int
+) -> FixedTarget | MovingTarget:
+    """The goal's track or box; else the object held up; else the one nearest the centre; else the guide box."""
+    if box:
+        return MovingTarget(backbone, frame, as_box(box, frame.image))
+    if track_id:
+        chosen = next((each for each in detections if each.track_id == track_id), None)
+        if chosen is None:
+            raise InputError(f"There is no track {track_id} in view.")
+    else:
+        image = Box.of(frame.image)
+        chosen = min(
+            (each for each in detections if each.source in (*_MEASURED, "full")),
+            key=lambda each: (not each.held, np.hypot(*np.subtract(each.box.centre, image.centre))),
+            default=None,
+        )
+        if any(each.source == "center" for each in detections):  # depth is blind there: something is held very near
+            chosen = None
+    if chosen is None or chosen.source in ("full", "center"):
+        return FixedTarget(chosen.source if chosen else "center")
+    return MovingTarget(backbone, frame, chosen.box, chosen.track_id)
