@@ -4,7 +4,7 @@ import os
 import threading
 import uuid
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import asdict, replace
 from datetime import datetime, timezone
 from itertools import islice
@@ -177,6 +177,12 @@ class Recognizer:
                     self._solve()
             finally:
                 self._changing.release()
+
+    def knowing_only(self, labels: Collection[str]) -> Namer:
+        """How crops would be named had only these been taught, of which there is at least one."""
+        with self._changing:
+            lessons = [lesson for lesson in self._lessons if lesson.label in labels]
+            return replace(self.namer, head=learner_named(self.learner).solve(lessons, self._store.statistics))
 
     def _solve(self) -> None:
         with self._store.snapshot():

@@ -40,8 +40,12 @@ def store_folder(store: str | os.PathLike[str]) -> Path:
 class Store:
     """Several processes may open one store. Within a process, the caller keeps threads apart."""
 
-    def __init__(self, store: str | os.PathLike[str] | None) -> None:
+    def __init__(self, store: str | os.PathLike[str] | None, create: bool = True) -> None:
         self.path = None if store is None else store_folder(store) / FILE_NAME
+        if self.path and not create and not self.path.exists():
+            if store != "default":
+                raise NotFoundError(f"There is no memory {self.path}.")
+            self.path = None
         with self._explained():
             if self.path:
                 self.path.parent.mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,7 @@ from std_msgs.msg import Header
 from cl_perception.errors import InputError
 from cl_perception.recognizer import Recognizer
 from cl_perception.results import Detection
-from cl_perception.ros.images import colour_of, depth_of
+from cl_perception.media.encodings import colour_of, depth_of
 from cl_perception.ros.inbox import Inbox, Letter
 from cl_perception.ros.messages import boxes_of
 from cl_perception.ros.outputs import Outputs

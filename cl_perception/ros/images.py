@@ -1,66 +1,12 @@
-"""Image messages to arrays and back. docs/node.md says why this is OpenCV and not cv_bridge."""
+"""Arrays as image messages. `media.encodings` goes the other way."""
 
 import array
-import io
-import struct
 
 import cv2
-import numpy as np
-from PIL import Image as Pillow
 from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 
-from cl_perception.arrays import Floats, Pixels
-from cl_perception.errors import InputError
-from cl_perception.inputs import check_size, depth_in_metres, eight_bits
-
-# OpenCV names a Bayer pattern by its second row, ROS by its first.
-_BAYER = {
-    "rggb": cv2.COLOR_BayerBG2RGB,
-    "bggr": cv2.COLOR_BayerRG2RGB,
-    "gbrg": cv2.COLOR_BayerGR2RGB,
-    "grbg": cv2.COLOR_BayerGB2RGB,
-}
-_LAYOUTS = {
-    "rgb": (3, None),
-    "bgr": (3, cv2.COLOR_BGR2RGB),
-    "rgba": (4, cv2.COLOR_RGBA2RGB),
-    "bgra": (4, cv2.COLOR_BGRA2RGB),
-    "mono": (1, cv2.COLOR_GRAY2RGB),
-} | {f"bayer_{pattern}": (1, conversion) for pattern, conversion in _BAYER.items()}
-_PLANAR = {"nv12": cv2.COLOR_YUV2RGB_NV12, "nv21": cv2.COLOR_YUV2RGB_NV21}
-
-# encoding: (sample type, channels, conversion to RGB)
-COLOUR_ENCODINGS: dict[str, tuple[str, int, int | None]] = (
-    {f"{name}{bits}": (f"u{bits // 8}", *layout) for name, layout in _LAYOUTS.items() for bits in (8, 16)}
-    | dict.fromkeys(("uyvy", "yuv422"), ("u1", 2, cv2.COLOR_YUV2RGB_UYVY))
-    | dict.fromkeys(("yuyv", "yuv422_yuy2"), ("u1", 2, cv2.COLOR_YUV2RGB_YUYV))
-    | {name: ("u1", 1, conversion) for name, conversion in _PLANAR.items()}
-    | {f"8uc{channels}": ("u1", *_LAYOUTS[name]) for channels, name in ((1, "mono"), (3, "bgr"), (4, "bgra"))}
-)
-DEPTH_ENCODINGS = {"16uc1": "u2", "mono16": "u2", "32fc1": "f4"}
-_DEPTH_HEADER = struct.Struct("<iff")  # compressed_depth_image_transport: a format, and two numbers that quantise
-
-
-def colour_of(message: Image | CompressedImage) -> Pixels:
-    if isinstance(message, CompressedImage):
-        return _decompress_colour(message)
-    encoding = message.encoding.lower()
-    if encoding not in COLOUR_ENCODINGS:
-        advice = "is depth: give the colour topic" if encoding in DEPTH_ENCODINGS else "is not supported"
-        raise InputError(f"The encoding {message.encoding!r} {advice}.")
-    sample, channels, conversion = COLOUR_ENCODINGS[encoding]
-    rows = message.height * 3 // 2 if encoding in _PLANAR else message.height
-    return _to_rgb(_samples(message, sample, rows, channels), conversion)
-
-
-def depth_of(message: Image | CompressedImage) -> Floats:
-    """In metres, and 0 where there is no reading."""
-    if isinstance(message, CompressedImage):
-        return depth_in_metres(_decompress_depth(message))
-    if (sample := DEPTH_ENCODINGS.get(message.encoding.lower())) is None:
-        raise InputError(f"The depth encoding is {message.encoding!r}, and must be 16UC1 or 32FC1.")
-    return depth_in_metres(_samples(message, sample, message.height, 1))
+from cl_perception.arrays import Pixels
 
 
 def image_message(pixels: Pixels, header: Header | None = None) -> Image:
@@ -76,56 +22,3 @@ def image_message(pixels: Pixels, header: Header | None = None) -> Image:
 def jpeg_message(pixels: Pixels, header: Header) -> CompressedImage:
     _, jpeg = cv2.imencode(".jpg", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 80])
     return CompressedImage(header=header, format="rgb8; jpeg compressed bgr8", data=array.array("B", jpeg.tobytes()))
-
-
-def _samples(message: Image, sample: str, rows: int, channels: int) -> Pixels:
-    check_size(message.width, message.height)
-    dtype = np.dtype(sample).newbyteorder(">" if message.is_bigendian else "<")
-    pixel_bytes = channels * dtype.itemsize
-    if message.step < message.width * pixel_bytes:
-        raise InputError(f"The step is {message.step}, but a row of this image has {message.width * pixel_bytes} bytes.")
-    if len(message.data) != message.step * rows:
-        raise InputError(f"The image has {len(message.data)} bytes, but its step and size make {message.step * rows}.")
-    strides = (message.step, pixel_bytes, dtype.itemsize)
-    view = np.ndarray((rows, message.width, channels), dtype, message.data, strides=strides)
-    return np.ascontiguousarray(view[..., 0] if channels == 1 else view, sample)
-
-
-def _to_rgb(samples: Pixels, conversion: int | None) -> Pixels:
-    try:
-        return eight_bits(samples) if conversion is None else cv2.cvtColor(eight_bits(samples), conversion)
-    except cv2.error as error:
-        raise InputError(f"An image of {samples.shape[1]} columns cannot have this encoding.") from error
-
-
-def _decompress_colour(message: CompressedImage) -> Pixels:
-    source, _, codec = message.format.lower().partition(";")
-    if "compresseddepth" in source + codec or source in ("16uc1", "32fc1"):
-        raise InputError(f"The format {message.format!r} is compressed depth: give the colour topic.")
-    samples = _decompress(memoryview(message.data))
-    if samples.ndim == 2:
-        layout = source.rstrip("0123456789") if source.startswith("bayer") else "mono"
-    else:
-        layout = ("rgb" if "compressed rgb" in codec else "bgr") + "a" * (samples.shape[2] == 4)
-    return _to_rgb(samples, _LAYOUTS.get(layout, _LAYOUTS["mono"])[1])
-
-
-def _decompress_depth(message: CompressedImage) -> Floats:
-    data, description = memoryview(message.data), message.format.lower()
-    if "rvl" in description:
-        raise InputError("Depth compressed as RVL is not supported: set the driver's compressedDepth format to png.")
-    samples = _decompress(data[_DEPTH_HEADER.size :] if "compresseddepth" in description else data)
-    if not description.startswith("32fc1"):
-        return samples
-    _, scale, offset = _DEPTH_HEADER.unpack_from(data)
-    return np.divide(scale, samples - offset, out=np.zeros(samples.shape), where=samples > 0)
-
-
-def _decompress(data: memoryview) -> Pixels:
-    try:
-        check_size(*Pillow.open(io.BytesIO(data), formats=("JPEG", "PNG", "TIFF")).size)  # reads the header alone
-    except (OSError, Pillow.DecompressionBombError) as error:
-        raise InputError("The compressed image is broken, too large, or neither JPEG, PNG nor TIFF.") from error
-    if (samples := cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)) is None:
-        raise InputError("The compressed image is broken.")
-    return samples

@@ -7,7 +7,7 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
-from cl_perception.ros.discovery import colour_cameras, depth_beside, info_beside
+from cl_perception.media.topics import colour_cameras, depth_beside, info_beside
 from cl_perception.ros.inbox import Inbox
 from cl_perception.ros.messages import vision_msgs
 

@@ -85,7 +85,8 @@ class Relief:
             if nearest_m > HELD_WITHIN_M or not _stands_out(window, cells, self._depth_m):
                 return None
         box_3d = self._box_around(points[cells], support)
-        if not SMALLEST_M <= box_3d.size.max() <= LARGEST_M:
+        is_speck = box_3d.size.max() < SMALLEST_M or np.sort(box_3d.size)[1] < SMALLEST_M / 2
+        if is_speck or box_3d.size.max() > LARGEST_M:
             return None
         box, mask = _in_pixels(window, cells, self._cell_px, self._image)
         return Region(box, "depth", mask, box_3d if self._calibrated else None, held=support is None)
@@ -104,14 +105,17 @@ class _Support:
     def __init__(self, surface: Surface, points: Floats) -> None:
         self.surface = surface
         self._flatten = surface.axes[:2].T
-        sparse = surface.cells[::2, ::2]
-        self._outline = cv2.convexHull(points[::2, ::2][sparse] @ self._flatten)
+        # Another table or a seat may share the plane, and what lies between them is on neither.
+        _, parts, statistics, _ = cv2.connectedComponentsWithStats(np.ascontiguousarray(surface.cells[::2, ::2]).view(np.uint8))
+        large = 1 + np.flatnonzero(statistics[1:, 4] >= 0.15 * statistics[1:, 4].max())
+        self._outlines = [cv2.convexHull(points[::2, ::2][parts == part] @ self._flatten) for part in large]
 
     def carries(self, cloud: Floats) -> bool:
         heights = self.surface.heights_m(cloud)
         low = np.quantile(heights, 0.02)
         noise = self.surface.roughness * noise_m(cloud[0, 2])
-        inside_m = cv2.pointPolygonTest(self._outline, (cloud.mean(0) @ self._flatten).tolist(), True)
+        spot = (cloud.mean(0) @ self._flatten).tolist()
+        inside_m = max(cv2.pointPolygonTest(outline, spot, True) for outline in self._outlines)
         # An object hides the table behind it, and another object may hide its foot.
         highest_foot_m = 3 * _RESTING_M if inside_m > 0 else _RESTING_M
         return bool(-2 * noise < low < highest_foot_m and inside_m > -0.08)

@@ -19,7 +19,7 @@ LEAST_HEAT = 0.18
 USUAL_HEAT = 0.33  # of a real object's peak
 RIM_LEVELS = (0.55, 0.72)  # as shares of the peak; the second is tried when the first does not convince
 CONVINCING = 0.8
-LEAST_SCORE = 0.02
+LEAST_SCORE = 0.05
 CELLS_A_PROPOSAL = 80
 _ZOOM = 4
 
@@ -28,6 +28,7 @@ _ZOOM = 4
 class Proposal:
     label: str
     heat: float
+    share: float  # of the label's hottest peak in this frame
     boxes: list[Box]
 
 
@@ -71,6 +72,7 @@ def _blobs(label: str, heat: Floats, image: Box) -> Iterator[Proposal]:
     fine = cv2.resize(heat, None, fx=_ZOOM, fy=_ZOOM)
     peaks = cv2.GaussianBlur(fine, (0, 0), 0.6 * _ZOOM)
     to_pixels = np.tile(np.divide(image[2:], fine.shape[::-1]), 2)
+    hottest = float(peaks.max())
     while True:
         _, peak, _, (x, y) = cv2.minMaxLoc(peaks)
         if peak < LEAST_HEAT:
@@ -80,7 +82,7 @@ def _blobs(label: str, heat: Floats, image: Box) -> Iterator[Proposal]:
             _, parts = cv2.connectedComponents((fine >= min(level * peak, fine[y, x])).view(np.uint8), connectivity=4)
             blobs.append(parts == parts[y, x])
         peaks[cv2.dilate(blobs[0].view(np.uint8), np.ones((_ZOOM + 1,) * 2)) > 0] = -1
-        yield Proposal(label, peak, [Box.rounded(to_pixels * Box.around(blob)).padded(1).within(image) for blob in blobs])
+        yield Proposal(label, peak, peak / hottest, [Box.rounded(to_pixels * Box.around(blob)).padded(1).within(image) for blob in blobs])
 
 
 def _confirm(image: Pixels, namer: Namer, proposals: list[Proposal], level: int) -> list[Look]:
@@ -101,7 +103,8 @@ def _weighed(look: Look, proposal: Proposal, namer: Namer) -> Look:
     """A frame offers many places to be wrong, so a faint proposal needs a surer crop."""
     closest, score = look.prediction.closest, look.prediction.score
     heat = proposal.heat if closest == proposal.label else LEAST_HEAT
-    odds = (score / (1 - score + 1e-6)) ** 0.75 * np.exp(13 * (heat - USUAL_HEAT))
+    doubt = 13 * max(0, USUAL_HEAT - heat) + 3 * (1 - proposal.share)
+    odds = score / (1 - score + 1e-6) * np.exp(-doubt)
     return look.with_prediction(namer.verdict(closest, float(odds / (1 + odds))))
 
 

@@ -1,0 +1,46 @@
+"""cl_perception evaluate"""
+
+import json
+import math
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from cl_perception.cli.options import add_method, open_recognizer
+from cl_perception.evaluation.ablation import measure_ablation
+from cl_perception.evaluation.datasets import PictureSet, SceneSet, find_sets
+from cl_perception.evaluation.detection import measure_detection
+from cl_perception.evaluation.recognition import Figure, measure_recognition
+
+COLUMNS = ("all", "even", "odd")
+
+
+def add_commands(add: Callable[..., ArgumentParser]) -> None:
+    parser = add("evaluate", help="measure accuracy on folders with teach/ and test/; no memory is touched")
+    parser.add_argument("folder", type=Path, help="one set, or a folder of sets")
+    parser.add_argument("--quick", action="store_true", help="leave out the lessons of one and four photos")
+    parser.add_argument("--ablation", action="store_true", help="instead, measure what each step of the method buys")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
+    add_method(parser)
+    parser.set_defaults(run=evaluate)
+
+
+def evaluate(arguments: Namespace) -> None:
+    results: dict[str, dict] = {}
+    for each in find_sets(arguments.folder):
+        print(f"\n{each.name:<56}" + "".join(f"{column:>8}" for column in COLUMNS))
+        for name, values in _figures(each, arguments):
+            digits = 3 if "AP50" in name or "calibration" in name else 1
+            print(f"  {name:<54}" + "".join(f"{value:8.{digits}f}" for value in values), flush=True)
+            known = {column: value for column, value in zip(COLUMNS, values, strict=False) if not math.isnan(value)}
+            results.setdefault(each.name, {})[name] = known
+            if arguments.json:
+                arguments.json.write_text(json.dumps(results, indent=2) + "\n")
+
+
+def _figures(pictures: PictureSet | SceneSet, arguments: Namespace) -> Iterator[Figure]:
+    fresh = partial(open_recognizer, arguments)
+    if isinstance(pictures, SceneSet):
+        return iter(()) if arguments.ablation else measure_detection(pictures, fresh())
+    return measure_ablation(pictures, fresh()) if arguments.ablation else measure_recognition(pictures, fresh, not arguments.quick)

@@ -1,0 +1,37 @@
+"""What the commands share."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from tqdm import tqdm
+
+from cl_perception.features.devices import DEVICES
+from cl_perception.features.recipes import RECIPES
+from cl_perception.learners import LEARNERS
+from cl_perception.recognizer import Recognizer
+from cl_perception.scene.namer import DEFAULT_THRESHOLD
+
+
+def add_store(parser: ArgumentParser) -> None:
+    parser.add_argument("--store", default="default", help="the memory: a name under ROS_HOME, or a folder")
+
+
+def add_method(parser: ArgumentParser) -> None:
+    parser.add_argument("--learner", default="auto", choices=("auto", *LEARNERS))
+    parser.add_argument("--backbone", default="auto", choices=("auto", *RECIPES))
+    parser.add_argument("--device", default="auto", choices=DEVICES)
+    parser.add_argument("--threads", type=int)
+    parser.add_argument("--threshold", type=float, default=DEFAULT_THRESHOLD, help="the score that earns a name")
+
+
+def add_topic(parser: ArgumentParser) -> None:
+    parser.add_argument("--topic", default="", help="the image topic, for a recording of several cameras")
+
+
+def open_recognizer(arguments: Namespace) -> Recognizer:
+    store = getattr(arguments, "store", None)
+    return Recognizer(store, arguments.learner, arguments.backbone, arguments.device, arguments.threads, arguments.threshold)
+
+
+def warn(text: str) -> None:
+    tqdm.write(f"cl_perception: {text}", sys.stderr)

@@ -1,0 +1,79 @@
+"""What each step of the default method buys, and the plain nearest mean that it must beat."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+
+import cv2
+import numpy as np
+from tqdm import tqdm
+
+from cl_perception.arrays import Floats
+from cl_perception.evaluation.datasets import PictureSet
+from cl_perception.evaluation.metrics import percent
+from cl_perception.evaluation.recognition import FEW_PHOTOS, Exam, Figure, spread
+from cl_perception.features.recipes import DINO
+from cl_perception.features.study import Observations
+from cl_perception.learners.analytic import AnalyticLearner
+from cl_perception.learners.summaries import count_distinct, unit
+from cl_perception.media.pictures import read_picture
+from cl_perception.memory.labels import clean_label
+from cl_perception.memory.lesson import Lesson
+from cl_perception.recognizer import Recognizer
+
+PART_SIZES = {"kind": 384, "looks": 384, "texture": 256, "colour": 363}
+
+
+def measure_ablation(pictures: PictureSet, recognizer: Recognizer) -> Iterator[Figure]:
+    exam, studied = Exam(pictures, recognizer.namer), {}
+    yield from _plain_transformer(pictures, exam)
+    for label, paths in tqdm(pictures.teach.items(), f"{pictures.name}: teaching", leave=False, disable=None):
+        with recognizer.study() as study:
+            for path in paths:
+                study.add(read_picture(path))
+            studied[label] = replace(study.finish(), cells=np.empty(0))
+
+    yield "these features, nearest mean", _nearest_mean({k: o.originals for k, o in studied.items()}, exam.features, exam)
+    yield "and variations", _nearest_mean({k: o.views for k, o in studied.items()}, exam.features, exam)
+    yield "and whitening and modes: the default", _analytic(studied, exam.features, exam)
+    plain = {k: replace(o, views=o.originals, masked=np.ones(len(o.originals), bool)) for k, o in studied.items()}
+    yield "the default without variations", _analytic(plain, exam.features, exam)
+    parts = np.repeat(list(mix := recognizer.namer.backbone.recipe.mix), [PART_SIZES[part] for part in mix])
+    for part in mix:
+        rest = {k: replace(o, views=unit(o.views[:, parts != part])) for k, o in studied.items()}
+        yield f"the default without the {part!r} features", _analytic(rest, unit(exam.features[:, parts != part]), exam)
+
+
+def _plain_transformer(pictures: PictureSet, exam: Exam) -> Iterator[Figure]:
+    import torch
+
+    from cl_perception.features.network import Standardise, pretrained
+
+    network = pretrained(DINO, img_size=224)
+    standardise = Standardise(network.pretrained_cfg)
+    paths = [path for paths in pictures.teach.values() for path in paths] + [path for path, _ in pictures.test]
+    features = {
+        path: unit(network(standardise(torch.from_numpy(cv2.resize(read_picture(path), (224, 224))[None]))).numpy()[0])
+        for path in tqdm(paths, f"{pictures.name}: DINOv2-S", leave=False, disable=None)
+    }
+    tests = np.stack([features[path] for path, _ in pictures.test])
+    for photos in (*FEW_PHOTOS, None):
+        taught = {label: np.stack([features[p] for p in spread(paths, photos)]) for label, paths in pictures.teach.items()}
+        yield f"DINOv2-S at 224 px, nearest mean, {photos or 'every'} photo", _nearest_mean(taught, tests, exam)
+
+
+def _nearest_mean(taught: dict[str, Floats], tests: Floats, exam: Exam) -> list[float]:
+    means = unit(np.stack([features.mean(0) for features in taught.values()]))
+    return _top_1(list(taught), (tests @ means.T).argmax(1), exam)
+
+
+def _analytic(studied: dict[str, Observations], tests: Floats, exam: Exam) -> list[float]:
+    learner = AnalyticLearner()
+    lessons = [Lesson(k, k, datetime.now(), o.frames, count_distinct(o.originals)) for k, o in studied.items()]
+    head = learner.solve(lessons, lambda lesson: learner.distil(studied[lesson.id]))
+    return _top_1(head.labels, head.judge(tests, np.zeros(len(tests), bool))[0], exam)
+
+
+def _top_1(labels: list[str], chosen: Floats, exam: Exam) -> list[float]:
+    right = np.array([clean_label(label) for label in labels])[chosen] == exam.truth
+    return [percent(right[group]) for group in exam.groups]

@@ -1,0 +1,111 @@
+"""Measures naming on a set of pictures, with each category taught on its own, as a robot is."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from cl_perception.arrays import Floats, Mask
+from cl_perception.evaluation.datasets import PictureSet
+from cl_perception.evaluation.metrics import auroc, calibration_error, percent
+from cl_perception.features.crops import cut
+from cl_perception.media.pictures import read_mask, read_picture
+from cl_perception.memory.labels import clean_label
+from cl_perception.recognizer import Recognizer
+from cl_perception.scene.namer import Namer
+
+Figure = tuple[str, list[float]]  # its name, and its value on all labels, the even ones and the odd ones
+FEW_TAUGHT = (1, 3, 10)
+FEW_PHOTOS = (1, 4)
+DRAWS = 10
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One entry for each test picture."""
+
+    right: Mask  # by `closest`
+    named: Mask
+    scores: Floats
+    taught: Mask
+
+    def among(self, chosen: Mask) -> "Outcome":
+        return Outcome(self.right[chosen], self.named[chosen], self.scores[chosen], self.taught[chosen])
+
+
+class Exam:
+    """The test pictures' features, worked out once."""
+
+    def __init__(self, pictures: PictureSet, namer: Namer, masked: bool = False) -> None:
+        paths, labels = zip(*pictures.test, strict=True)
+        self.truth, self._masked = np.array([clean_label(label) for label in labels]), [masked] * len(paths)
+        self.features = np.concatenate([
+            namer.backbone.describe([cut(read_picture(path), mask=read_mask(path) if masked else None) for path in paths[i : i + 32]])[0]
+            for i in tqdm(range(0, len(paths), 32), f"{pictures.name}: testing", leave=False, disable=None)
+        ])  # fmt: skip
+        even = np.isin(labels, list(pictures.teach)[::2])
+        self.groups = [np.ones_like(even), even, ~even]
+
+    def sit(self, namer: Namer) -> Outcome:
+        assert namer.head
+        predictions = namer.name(self.features, self._masked)
+        return Outcome(
+            np.array([each.closest for each in predictions]) == self.truth,
+            np.array([each.label is not None for each in predictions]),
+            np.array([each.score for each in predictions]),
+            np.isin(self.truth, namer.head.labels),
+        )
+
+    def marks(self, outcomes: list[Outcome], measure: Callable[[Outcome], float]) -> list[float]:
+        values = np.ma.masked_invalid([[measure(each.among(group)) for each in outcomes] for group in self.groups])
+        return values.mean(1).filled(np.nan).tolist()
+
+    def top_1(self, namer: Namer) -> list[float]:
+        return self.marks([self.sit(namer)], lambda outcome: percent(outcome.right))
+
+
+def measure_recognition(pictures: PictureSet, fresh: Callable[[], Recognizer], few_photos: bool = True) -> Iterator[Figure]:
+    with teach_all(pictures, fresh()) as recognizer:
+        exam = Exam(pictures, recognizer.namer)
+        yield "top-1", exam.top_1(recognizer.namer)
+        yield from _with_strangers(exam, recognizer)
+        if pictures.has_masks:
+            masked_exam = Exam(pictures, recognizer.namer, masked=True)
+            yield "top-1, masks when tested", masked_exam.top_1(recognizer.namer)
+    if pictures.has_masks:
+        with teach_all(pictures, fresh(), masked=True) as recognizer:
+            yield "top-1, masks when taught", exam.top_1(recognizer.namer)
+            yield "top-1, masks both times", masked_exam.top_1(recognizer.namer)
+    for photos in FEW_PHOTOS if few_photos else ():
+        with teach_all(pictures, fresh(), photos=photos) as recognizer:
+            yield f"top-1, {photos} photo a category", exam.top_1(recognizer.namer)
+
+
+def teach_all(pictures: PictureSet, recognizer: Recognizer, masked: bool = False, photos: int | None = None) -> Recognizer:
+    for label, paths in tqdm(pictures.teach.items(), f"{pictures.name}: teaching", leave=False, disable=None):
+        chosen = spread(paths, photos)
+        recognizer.learn(label, map(read_picture, chosen), map(read_mask, chosen) if masked else None)
+    return recognizer
+
+
+def spread(paths: list[Path], count: int | None) -> list[Path]:
+    """Evenly from the first to the last."""
+    return [paths[i] for i in np.unique(np.linspace(0, len(paths) - 1, count or len(paths)).round().astype(int))]
+
+
+def _with_strangers(exam: Exam, recognizer: Recognizer) -> Iterator[Figure]:
+    labels, rng = recognizer.categories, np.random.default_rng(0)
+
+    def draws(count: int) -> list[Outcome]:
+        return [exam.sit(recognizer.knowing_only(rng.permutation(labels)[:count].tolist())) for _ in range(DRAWS)]
+
+    if len(labels) > 1:
+        halves = draws(len(labels) // 2)
+        yield "half taught: AUROC", exam.marks(halves, lambda o: 100 * auroc(o.scores, o.taught))
+        yield "half taught: calibration error", exam.marks(halves, lambda o: calibration_error(o.scores, o.right))
+    for count in (count for count in FEW_TAUGHT if count < len(labels)):
+        outcomes = draws(count)
+        yield f"{count} taught: named right", exam.marks(outcomes, lambda o: percent((o.right & o.named)[o.taught]))
+        yield f"{count} taught: untaught given a name", exam.marks(outcomes, lambda o: percent(o.named[~o.taught]))
