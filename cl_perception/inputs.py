@@ -80,7 +80,9 @@ def depth_in_metres(depth: Any) -> Floats:
     readings = np.asarray(depth)
     readings = readings[..., 0] if readings.shape[2:] == (1,) else readings
     if readings.ndim != 2 or readings.dtype.kind not in "uif" or readings.itemsize == 1:
-        raise InputError(f"Depth is uint16 millimetres or float metres, not {readings.dtype} of shape {readings.shape}.")
+        raise InputError(
+            f"Depth is uint16 millimetres or float metres, not {readings.dtype} of shape {readings.shape}."
+        )
     check_size(readings.shape[1], readings.shape[0])
     if readings.dtype.kind == "f":
         readings = np.rint(np.where((readings > 0) & (readings < FARTHEST_M), readings, 0) * np.float32(1000))

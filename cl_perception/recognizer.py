@@ -18,7 +18,7 @@ from cl_perception.features.backbone import Backbone
 from cl_perception.features.crops import cut
 from cl_perception.features.recipes import Recipe, recipe_named
 from cl_perception.features.study import Observations, Study
-from cl_perception.inputs import as_box, as_image, depth_in_metres, each_subject
+from cl_perception.inputs import as_image, depth_in_metres, each_subject
 from cl_perception.learners import learner_named
 from cl_perception.learners.pool import Pool
 from cl_perception.learners.spotter import Spotter, distil_cells
@@ -97,7 +97,11 @@ class Recognizer:
         return list(dict.fromkeys(lesson.label for lesson in self._lessons))
 
     def learn(
-        self, label: str, images: Iterable[Pixels], masks: Iterable[Mask | None] | None = None, boxes: Iterable | None = None
+        self,
+        label: str,
+        images: Iterable[Pixels],
+        masks: Iterable[Mask | None] | None = None,
+        boxes: Iterable | None = None,
     ) -> NewLesson:
         """One lesson, which is on disk when this returns. A known label gains it."""
         clean_label(label)
@@ -120,7 +124,9 @@ class Recognizer:
             if count >= _CONFUSED_SHARE * len(originals) and label_key(rival) != label_key(label)
         ]  # fmt: skip
         statistics = self._learner.distil(observations) | distil_cells(observations)
-        lesson = Lesson(str(uuid.uuid4()), label, datetime.now(timezone.utc), observations.frames, count_distinct(originals))
+        lesson = Lesson(
+            str(uuid.uuid4()), label, datetime.now(timezone.utc), observations.frames, count_distinct(originals)
+        )
         with self._changing:
             lesson = self._store.add(lesson, {k: v.astype(np.float16) for k, v in statistics.items()}, self._settings)
             self._solve()
@@ -188,7 +194,9 @@ class Recognizer:
         with self._store.snapshot():
             lessons, revision = self._store.lessons(), self._store.revision()
             if self._store.settings() not in ({}, self._settings):
-                raise StoreError(f"{self.path} has meanwhile been taught with another backbone or learner: open it again.")
+                raise StoreError(
+                    f"{self.path} has meanwhile been taught with another backbone or learner: open it again."
+                )
             self._cells.update(lessons, self._store.statistics)
             head = self._learner.solve(lessons, self._store.statistics) if lessons else None
         self.namer = replace(self.namer, head=head, spotter=Spotter(self._cells) if lessons else None)
@@ -196,7 +204,9 @@ class Recognizer:
 
     def _method(self, learner: str, backbone: str) -> tuple[str, Recipe]:
         if not (stored := self._store.settings()):
-            return "analytic" if learner == "auto" else learner, recipe_named("default" if backbone == "auto" else backbone)
+            return "analytic" if learner == "auto" else learner, recipe_named(
+                "default" if backbone == "auto" else backbone
+            )
         recipe = Recipe.from_json(stored["recipe"])
         for kind, asked, own in ("learner", learner, stored["learner"]), ("backbone", backbone, recipe.name):
             if asked not in ("auto", own):

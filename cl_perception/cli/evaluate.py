@@ -43,4 +43,8 @@ def _figures(pictures: PictureSet | SceneSet, arguments: Namespace) -> Iterator[
     fresh = partial(open_recognizer, arguments)
     if isinstance(pictures, SceneSet):
         return iter(()) if arguments.ablation else measure_detection(pictures, fresh())
-    return measure_ablation(pictures, fresh()) if arguments.ablation else measure_recognition(pictures, fresh, not arguments.quick)
+    return (
+        measure_ablation(pictures, fresh())
+        if arguments.ablation
+        else measure_recognition(pictures, fresh, not arguments.quick)
+    )

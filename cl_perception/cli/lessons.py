@@ -29,7 +29,13 @@ def list_taught(arguments: Namespace) -> None:
     lessons = Store(arguments.store, create=False).lessons()
     if arguments.lessons:
         for each in lessons:
-            print(each.id, f"{each.taught_at.astimezone():%Y-%m-%d %H:%M}", each.label, counted(each.frames, "picture"), sep="\t")
+            print(
+                each.id,
+                f"{each.taught_at.astimezone():%Y-%m-%d %H:%M}",
+                each.label,
+                counted(each.frames, "picture"),
+                sep="\t",
+            )
     else:
         for label, count in Counter(each.label for each in lessons).items():
             print(label, counted(count, "lesson"), sep="\t")

@@ -52,7 +52,11 @@ def _ask(labels: list[str], place: int) -> str:
     try:
         if place == len(labels):
             return input("That was the last. Enter: finish, u: undo > ").strip().lower() or "q"
-        return input(f"[{place + 1}/{len(labels)}] Show {labels[place]!r}. Enter: teach, u: undo, s: skip, q: quit > ").strip().lower()
+        return (
+            input(f"[{place + 1}/{len(labels)}] Show {labels[place]!r}. Enter: teach, u: undo, s: skip, q: quit > ")
+            .strip()
+            .lower()
+        )
     except EOFError:
         return "q"
 

@@ -30,7 +30,9 @@ def add_topic(parser: ArgumentParser) -> None:
 
 def open_recognizer(arguments: Namespace) -> Recognizer:
     store = getattr(arguments, "store", None)
-    return Recognizer(store, arguments.learner, arguments.backbone, arguments.device, arguments.threads, arguments.threshold)
+    return Recognizer(
+        store, arguments.learner, arguments.backbone, arguments.device, arguments.threads, arguments.threshold
+    )
 
 
 def warn(text: str) -> None:

@@ -20,7 +20,9 @@ from cl_perception.scene.drawing import draw_detections
 def add_commands(add: Callable[..., ArgumentParser]) -> None:
     parser = add("predict", help="name what pictures, folders, videos or recordings show")
     parser.add_argument("paths", nargs="+", type=Path, metavar="PATH")
-    parser.add_argument("--detect", action="store_true", help="find each object in a scene, rather than name the picture")
+    parser.add_argument(
+        "--detect", action="store_true", help="find each object in a scene, rather than name the picture"
+    )
     parser.add_argument("--draw", type=Path, metavar="FOLDER", help="detect, and save each picture with its boxes")
     parser.add_argument("--json", action="store_true", help="one JSON object a line")
     for add_options in (add_topic, add_store, add_method):
@@ -52,7 +54,9 @@ def predict(arguments: Namespace) -> int:
     return 1 if problems else 0
 
 
-def _answers(recognizer: Recognizer, shots: Iterator[Shot], detect: bool) -> Iterator[tuple[Shot, Sequence[Prediction]]]:
+def _answers(
+    recognizer: Recognizer, shots: Iterator[Shot], detect: bool
+) -> Iterator[tuple[Shot, Sequence[Prediction]]]:
     while batch := list(islice(shots, 8)):
         if detect:
             yield from ((shot, recognizer.detect(shot.image)) for shot in batch)
@@ -68,5 +72,11 @@ def _as_text(shot: Shot, answer: Prediction) -> str:
 
 
 def _as_json(shot: Shot, answer: Prediction) -> str:
-    fields = {"path": str(shot.path), "frame": shot.frame, "label": answer.label, "closest": answer.closest, "score": answer.score}
+    fields = {
+        "path": str(shot.path),
+        "frame": shot.frame,
+        "label": answer.label,
+        "closest": answer.closest,
+        "score": answer.score,
+    }
     return json.dumps(fields | ({"box": answer.box} if isinstance(answer, Detection) else {}))

@@ -60,7 +60,9 @@ def _paths_by_label(subject: str, paths: list[Path]) -> dict[str, list[Path]]:
         return {clean_label(subject): paths}
     folders = [folder for folder in visible(Path(subject)) if folder.is_dir()] if Path(subject).is_dir() else []
     if not folders:
-        raise InputError(f"Give a label and its pictures, or a folder with a subfolder for each label: {subject} is neither.")
+        raise InputError(
+            f"Give a label and its pictures, or a folder with a subfolder for each label: {subject} is neither."
+        )
     return {folder.name: [folder] for folder in folders}
 
 

@@ -2,6 +2,7 @@
 
 import tempfile
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import cv2
@@ -10,8 +11,11 @@ import pybullet
 import pybullet_data
 from pybullet_utils.bullet_client import BulletClient
 
-from cl_perception.arrays import Floats, Mask, Pixels
+from cl_perception.arrays import Floats, Mask
+from cl_perception.boxes import Box
+from cl_perception.inputs import depth_in_metres
 from cl_perception.scene.camera import Camera
+from cl_perception.scene.regions import Frame
 
 # name: (PyBullet's model, longest side in metres, roll in degrees that stands it up)
 MODELS = {
@@ -33,11 +37,13 @@ _FLOOR_M = -0.7
 
 @dataclass(frozen=True)
 class View:
-    image: Pixels
-    depth_mm: Floats
-    camera: Camera
+    frame: Frame
     masks: dict[str, Mask]  # of the objects in sight
     centres_m: dict[str, Floats]  # in the camera's optical frame
+
+    @cached_property
+    def boxes(self) -> dict[str, Box]:
+        return {name: Box.around(mask) for name, mask in self.masks.items()}
 
 
 class Tabletop:
@@ -107,10 +113,13 @@ class Tabletop:
         focal = height / 2 / np.tan(np.radians(FIELD_OF_VIEW_DEG / 2))
         to_optical = np.diag([1, -1, -1]) @ np.reshape(view, (4, 4)).T[:3]
         masks = {name: bodies == body for name, (body, _) in self._objects.items()}
-        return View(
+        frame = Frame(
             cv2.GaussianBlur(image.clip(0, 255).astype(np.uint8), (0, 0), 0.6),
             self._as_measured(np.where(bodies < 0, 0, depth_m)),
             Camera(focal, focal, width / 2, height / 2),
+        )
+        return View(
+            frame,
             {name: mask for name, mask in masks.items() if mask.any()},
             {name: to_optical @ [*centre, 1] for name, (_, centre) in self._objects.items()},
         )
@@ -130,4 +139,4 @@ class Tabletop:
         noisy = depth_m + 0.0015 * depth_m**2 * (waves + self._rng.normal(0, 1, depth_m.shape))
         at_edge = cv2.morphologyEx(depth_m, cv2.MORPH_GRADIENT, np.ones((3, 3))) > 0.03
         hole = self._rng.random(depth_m.shape) < np.where(at_edge, 0.4, 0.01)
-        return np.where(hole, 0, 1000 * noisy).round().astype(np.uint16)
+        return depth_in_metres(np.where(hole, 0, noisy))

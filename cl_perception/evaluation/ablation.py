@@ -33,7 +33,10 @@ def measure_ablation(pictures: PictureSet, recognizer: Recognizer) -> Iterator[F
                 study.add(read_picture(path))
             studied[label] = replace(study.finish(), cells=np.empty(0))
 
-    yield "these features, nearest mean", _nearest_mean({k: o.originals for k, o in studied.items()}, exam.features, exam)
+    yield (
+        "these features, nearest mean",
+        _nearest_mean({k: o.originals for k, o in studied.items()}, exam.features, exam),
+    )
     yield "and variations", _nearest_mean({k: o.views for k, o in studied.items()}, exam.features, exam)
     yield "and whitening and modes: the default", _analytic(studied, exam.features, exam)
     plain = {k: replace(o, views=o.originals, masked=np.ones(len(o.originals), bool)) for k, o in studied.items()}
@@ -58,7 +61,9 @@ def _plain_transformer(pictures: PictureSet, exam: Exam) -> Iterator[Figure]:
     }
     tests = np.stack([features[path] for path, _ in pictures.test])
     for photos in (*FEW_PHOTOS, None):
-        taught = {label: np.stack([features[p] for p in spread(paths, photos)]) for label, paths in pictures.teach.items()}
+        taught = {
+            label: np.stack([features[p] for p in spread(paths, photos)]) for label, paths in pictures.teach.items()
+        }
         yield f"DINOv2-S at 224 px, nearest mean, {photos or 'every'} photo", _nearest_mean(taught, tests, exam)
 
 

@@ -21,7 +21,11 @@ class PictureSet:
     @classmethod
     def read(cls, folder: Path) -> "PictureSet":
         teach, test = (
-            {label.name: found for label in visible(folder / part) if label.is_dir() and (found := list(filter(is_picture, visible(label))))}
+            {
+                label.name: found
+                for label in visible(folder / part)
+                if label.is_dir() and (found := list(filter(is_picture, visible(label))))
+            }
             for part in ("teach", "test")
         )
         if not teach or not test:
@@ -56,7 +60,9 @@ class SceneSet:
 
 def find_sets(folder: Path) -> list[PictureSet | SceneSet]:
     """The set in this folder, or those in its subfolders."""
-    places = [place for place in ([folder] if (folder / "teach").is_dir() else visible(folder)) if (place / "teach").is_dir()]
+    places = [
+        place for place in ([folder] if (folder / "teach").is_dir() else visible(folder)) if (place / "teach").is_dir()
+    ]
     if not places:
         raise InputError(f"Neither {folder} nor a folder in it has teach/ and test/.")
     return [(SceneSet if (place / "teach" / ANNOTATIONS).exists() else PictureSet).read(place) for place in places]

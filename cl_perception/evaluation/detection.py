@@ -46,7 +46,13 @@ def _score(scenes: SceneSet, recognizer: Recognizer, rows: list[list[dict]], pre
             moved = {"image_id": index, "bbox": [x + lefts[each["image_id"]], y, width, height], "area": width * height}
             truth.append({"iscrowd": 0} | each | moved)
         found += [
-            {"image_id": index, "category_id": ids[each.closest], "bbox": list(each.box), "score": each.score, "named": each.label}
+            {
+                "image_id": index,
+                "category_id": ids[each.closest],
+                "bbox": list(each.box),
+                "score": each.score,
+                "named": each.label,
+            }
             for each in recognizer.detect(np.hstack(images))
             if each.closest in ids
         ]

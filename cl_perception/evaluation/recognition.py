@@ -66,7 +66,9 @@ class Exam:
         return self.marks([self.sit(namer)], lambda outcome: percent(outcome.right))
 
 
-def measure_recognition(pictures: PictureSet, fresh: Callable[[], Recognizer], few_photos: bool = True) -> Iterator[Figure]:
+def measure_recognition(
+    pictures: PictureSet, fresh: Callable[[], Recognizer], few_photos: bool = True
+) -> Iterator[Figure]:
     with teach_all(pictures, fresh()) as recognizer:
         exam = Exam(pictures, recognizer.namer)
         yield "top-1", exam.top_1(recognizer.namer)
@@ -83,7 +85,9 @@ def measure_recognition(pictures: PictureSet, fresh: Callable[[], Recognizer], f
             yield f"top-1, {photos} photo a category", exam.top_1(recognizer.namer)
 
 
-def teach_all(pictures: PictureSet, recognizer: Recognizer, masked: bool = False, photos: int | None = None) -> Recognizer:
+def teach_all(
+    pictures: PictureSet, recognizer: Recognizer, masked: bool = False, photos: int | None = None
+) -> Recognizer:
     for label, paths in tqdm(pictures.teach.items(), f"{pictures.name}: teaching", leave=False, disable=None):
         chosen = spread(paths, photos)
         recognizer.learn(label, map(read_picture, chosen), map(read_mask, chosen) if masked else None)

@@ -154,7 +154,9 @@ class Describer(nn.Module):
         parts["looks"] = self._summarise(_pool(stages[-1], grids[-1])) + self._summarise(stages[-1].mean(1))
         parts["texture"] = torch.cat([normalize(spread - spread.mean(1, keepdim=True)) for spread in spreads], 1)
         parts["colour"] = self.palette(pixels, grids[1])
-        return normalize(torch.cat([length * normalize(parts[part]) for part, length in self.recipe.mix.items()], 1)), odds
+        return normalize(
+            torch.cat([length * normalize(parts[part]) for part, length in self.recipe.mix.items()], 1)
+        ), odds
 
     def _summarise(self, pooled: Tensor) -> Tensor:
         hidden = self.convnet.conv_head(pooled[..., None, None].to(self.convnet.conv_head.weight.dtype))
@@ -189,7 +191,9 @@ class Scanner(nn.Module):
             cells = self.network.norm(_tokens(self.network, image, self.blocks)[:, 1:]).float()
         else:
             stages = _stages(self.network, interpolate(image, TILE_CELLS * 16, mode="bilinear"))[2 : self.blocks]
-            cells = torch.cat([normalize(_cells(interpolate(s, TILE_CELLS, mode="bilinear")), dim=2) for s in stages], 2)
+            cells = torch.cat(
+                [normalize(_cells(interpolate(s, TILE_CELLS, mode="bilinear")), dim=2) for s in stages], 2
+            )
         return (torch.cat([normalize(cells, dim=2), CELL_COLOUR * normalize(self.palette.by_cell(pixels), dim=2)], 2),)
 
 

@@ -64,9 +64,13 @@ _FULL_MIX = {"kind": 1.2} | _CONVNET_MIX
 RECIPES = {
     recipe.name: recipe
     for recipe in (
-        Recipe("default", MOBILENET, DINO, _FULL_MIX, 12, transformer_px=154, prune_after_block=6, kept_token_share=0.55),
+        Recipe(
+            "default", MOBILENET, DINO, _FULL_MIX, 12, transformer_px=154, prune_after_block=6, kept_token_share=0.55
+        ),
         Recipe("fast", MOBILENET, None, _CONVNET_MIX, 6),
-        Recipe("accurate", MOBILENET, DINO, _FULL_MIX, 12, transformer_px=252, prune_after_block=6, kept_token_share=0.55),
+        Recipe(
+            "accurate", MOBILENET, DINO, _FULL_MIX, 12, transformer_px=252, prune_after_block=6, kept_token_share=0.55
+        ),
     )
 }
 

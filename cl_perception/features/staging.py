@@ -41,7 +41,9 @@ def stage(setting: Setting, outline: Floats, size_px: int | None, rng: np.random
     pose = cv2.getRotationMatrix2D(window.centre, rng.normal(0, 8), scale)
     room = max(0, TILE_PX - scale * max(window.width, window.height)) / 2
     pose[:, 2] += TILE_PX / 2 - np.array(window.centre) + rng.uniform(-0.7, 0.7, 2) * room
-    to_window = np.array([[window.width / len(outline), 0, window.x], [0, window.height / len(outline), window.y], [0, 0, 1]])
+    to_window = np.array(
+        [[window.width / len(outline), 0, window.x], [0, window.height / len(outline), window.y], [0, 0, 1]]
+    )
     mask = cv2.warpAffine(outline, pose @ to_window, _TILE)
     source = cv2.GaussianBlur(setting.pixels, (0, 0), 0.35 / scale) if scale < 0.7 else setting.pixels
     pixels = cv2.warpAffine(source, pose, _TILE, borderMode=cv2.BORDER_REPLICATE)

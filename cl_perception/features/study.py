@@ -79,7 +79,15 @@ class Study:
         cells, shares = zip(*(future.result() for future in tiles), strict=True)
         originals = np.stack([features[0] for features, _ in firsts])
         originals_masked = [bool(flags[0]) for _, flags in firsts]
-        return Observations(self.frames, originals, originals_masked, np.concatenate(views), np.concatenate(masked), np.stack(cells), np.stack(shares))
+        return Observations(
+            self.frames,
+            originals,
+            originals_masked,
+            np.concatenate(views),
+            np.concatenate(masked),
+            np.stack(cells),
+            np.stack(shares),
+        )
 
     def __enter__(self) -> "Study":
         return self
@@ -102,5 +110,7 @@ class Study:
         return self._backbone.describe(crops)[0], np.array([crop.masked for crop in crops])
 
     def _scan(self, seed: int, picture: _Picture, turn: int) -> tuple[Floats, Floats]:
-        tile, shares = stage(picture.setting, picture.outline, _TILE_SIZES[turn], np.random.default_rng([seed, turn, 1]))
+        tile, shares = stage(
+            picture.setting, picture.outline, _TILE_SIZES[turn], np.random.default_rng([seed, turn, 1])
+        )
         return self._backbone.scan([tile]).reshape(shares.size, -1), shares.ravel()

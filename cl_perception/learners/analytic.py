@@ -63,7 +63,9 @@ class AnalyticHead:
 
     def _judge_one(self, features: Floats, masked: bool) -> tuple[int, float]:
         stack = self._modes[masked]
-        by_mode = self._whitened[masked] @ self._whiten(features) + BRIEF_LESSON_BONUS * self._briefness[stack.lesson_of_row]
+        by_mode = (
+            self._whitened[masked] @ self._whiten(features) + BRIEF_LESSON_BONUS * self._briefness[stack.lesson_of_row]
+        )
         by_label = np.maximum.reduceat(by_mode, stack.starts).astype(np.float64)
         best, lesson = int(by_label.argmax()), stack.lesson_of_row[by_mode.argmax()]
         if_taught = 1 / np.exp(SHARPNESS * (by_label - by_label[best])).sum()

@@ -21,7 +21,9 @@ _CELLS_A_TILE = 40
 def distil_cells(observations: Observations) -> Statistics:
     everything = np.concatenate(observations.cells)
     directions, variance = scatter(everything, DIRECTIONS)
-    on_object = np.concatenate([_evenly(cells, shares) for cells, shares in zip(observations.cells, observations.object_shares, strict=True)])
+    on_object = np.concatenate(
+        [_evenly(cells, shares) for cells, shares in zip(observations.cells, observations.object_shares, strict=True)]
+    )
     return {
         "search.mean": everything.mean(0, keepdims=True),
         "search.parts": modes(on_object, PARTS),

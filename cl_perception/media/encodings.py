@@ -66,7 +66,9 @@ def _samples(message: Any, sample: str, rows: int, channels: int) -> Pixels:
     dtype = np.dtype(sample).newbyteorder(">" if message.is_bigendian else "<")
     pixel_bytes = channels * dtype.itemsize
     if message.step < message.width * pixel_bytes:
-        raise InputError(f"The step is {message.step}, but a row of this image has {message.width * pixel_bytes} bytes.")
+        raise InputError(
+            f"The step is {message.step}, but a row of this image has {message.width * pixel_bytes} bytes."
+        )
     if len(message.data) != message.step * rows:
         raise InputError(f"The image has {len(message.data)} bytes, but its step and size make {message.step * rows}.")
     strides = (message.step, pixel_bytes, dtype.itemsize)

@@ -23,9 +23,13 @@ class Recording:
         self._path = path
         with self._reader() as reader:
             counts = {name: about.msgcount for name, about in reader.topics.items() if about.msgtype in _IMAGE_TYPES}
-        cameras = [name for name in counts if name.lstrip("/") == topic.lstrip("/")] if topic else colour_cameras(counts)
+        cameras = (
+            [name for name in counts if name.lstrip("/") == topic.lstrip("/")] if topic else colour_cameras(counts)
+        )
         if len(cameras) != 1:
-            raise InputError(f"Choose a camera of {path} with --topic. Its image topics: {', '.join(counts) or 'none'}.")
+            raise InputError(
+                f"Choose a camera of {path} with --topic. Its image topics: {', '.join(counts) or 'none'}."
+            )
         self._topic, self.count = cameras[0], counts[cameras[0]]
 
     def frames(self) -> Iterator[Callable[[], Pixels]]:

@@ -28,7 +28,11 @@ class Shots:
     """Read as they are needed. A file that cannot be read goes to `on_unreadable`, and the rest go on."""
 
     def __init__(
-        self, paths: Iterable[Path], on_unreadable: Callable[[str], None], topic: str = "", most_a_clip: int | None = None
+        self,
+        paths: Iterable[Path],
+        on_unreadable: Callable[[str], None],
+        topic: str = "",
+        most_a_clip: int | None = None,
     ) -> None:
         self._files = [file for path in paths for file in _files_in(path)]
         self._on_unreadable, self._topic, self._most = on_unreadable, topic, most_a_clip

@@ -10,9 +10,9 @@ from rclpy.node import Node
 from std_msgs.msg import Header
 
 from cl_perception.errors import InputError
+from cl_perception.media.encodings import colour_of, depth_of
 from cl_perception.recognizer import Recognizer
 from cl_perception.results import Detection
-from cl_perception.media.encodings import colour_of, depth_of
 from cl_perception.ros.inbox import Inbox, Letter
 from cl_perception.ros.messages import boxes_of
 from cl_perception.ros.outputs import Outputs
@@ -108,7 +108,9 @@ class Feed:
             return Frame(image, boxes=boxes_of(partner), time_s=letter.arrived_s)
         if partner is None:
             if regions == "depth" and letter.arrived_s - max(self.inbox.last_partner_s, self._started_s) > 3:
-                self._warn("depth", f"regions is 'depth', but none comes on {self.subscriptions.depth_topic or 'any topic'}.")
+                self._warn(
+                    "depth", f"regions is 'depth', but none comes on {self.subscriptions.depth_topic or 'any topic'}."
+                )
             return Frame(image, time_s=letter.arrived_s)
         try:
             depth_m = depth_of(partner)

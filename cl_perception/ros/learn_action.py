@@ -28,7 +28,9 @@ class LearnAction:
         give_feedback: Callable[[LearnNewCategory.Feedback], None],
     ) -> None:
         def report(now: Progress) -> None:
-            give_feedback(LearnNewCategory.Feedback(phase=now.phase, progress=now.fraction, frames=now.frames, hint=now.hint))
+            give_feedback(
+                LearnNewCategory.Feedback(phase=now.phase, progress=now.fraction, frames=now.frames, hint=now.hint)
+            )
 
         request, feed = self._request(goal), self._node.feed(goal.camera)
         if not self._one_lesson.acquire(blocking=False):

@@ -28,7 +28,8 @@ def main() -> int:
         print(f"perception_node: {error}", file=sys.stderr)
         return 2
     if node.settings.autostart and not all(
-        transition() == TransitionCallbackReturn.SUCCESS for transition in (node.trigger_configure, node.trigger_activate)
+        transition() == TransitionCallbackReturn.SUCCESS
+        for transition in (node.trigger_configure, node.trigger_activate)
     ):
         return 1
 

@@ -41,15 +41,21 @@ def unknown_message(header: Header, detection: Detection, image: Pixels) -> msg.
 
 def markers_message(header: Header, detections: Iterable[Detection], gone: Iterable[int]) -> MarkerArray:
     """A marker keeps its track's id, so RViz moves it rather than redraws it."""
-    markers = [Marker(header=header, ns=ns, id=track_id, action=Marker.DELETE) for track_id in gone for ns in ("box", "name")]
+    markers = [
+        Marker(header=header, ns=ns, id=track_id, action=Marker.DELETE) for track_id in gone for ns in ("box", "name")
+    ]
     for each in detections:
         if each.box_3d is None:
             continue
         red, green, blue = (channel / 255 for channel in (NAMED if each.label else UNKNOWN))
         shared = {"header": header, "id": each.track_id, "lifetime": _MARKER_LIFETIME}
         above = each.box_3d.centre + each.box_3d.rotation[:, 2] * (each.box_3d.size[2] / 2 + 0.03)
-        box = Marker(ns="box", type=Marker.CUBE, pose=_pose(each.box_3d), scale=_xyz(Vector3, each.box_3d.size), **shared)
-        name = Marker(ns="name", type=Marker.TEXT_VIEW_FACING, text=each.label or "unknown", scale=Vector3(z=0.03), **shared)
+        box = Marker(
+            ns="box", type=Marker.CUBE, pose=_pose(each.box_3d), scale=_xyz(Vector3, each.box_3d.size), **shared
+        )
+        name = Marker(
+            ns="name", type=Marker.TEXT_VIEW_FACING, text=each.label or "unknown", scale=Vector3(z=0.03), **shared
+        )
         name.pose.position = _xyz(Point, above)
         box.color, name.color = (ColorRGBA(r=red, g=green, b=blue, a=alpha) for alpha in (0.4, 1.0))
         markers += [box, name]
@@ -79,7 +85,9 @@ def detections_3d_message(header: Header, detections: Iterable[Detection]) -> An
 def boxes_of(detections: Any) -> list[Box]:
     """From a Detection2DArray. A box that is not made of numbers is left out."""
     boxes = [each.bbox for each in detections.detections]
-    corners = [(b.center.position.x - b.size_x / 2, b.center.position.y - b.size_y / 2, b.size_x, b.size_y) for b in boxes]
+    corners = [
+        (b.center.position.x - b.size_x / 2, b.center.position.y - b.size_y / 2, b.size_x, b.size_y) for b in boxes
+    ]
     return [Box.rounded(numbers) for numbers in corners if np.isfinite(numbers).all()]
 
 

@@ -69,7 +69,12 @@ class PerceptionNode(LifecycleNode):
             if settings.regions == "topic" and vision_msgs is None:
                 raise SetupError("regions is 'topic', which needs the ROS package vision_msgs.")
             self._recognizer = recognizer = Recognizer(
-                settings.store, settings.learner, settings.backbone, settings.device, settings.threads or None, settings.threshold
+                settings.store,
+                settings.learner,
+                settings.backbone,
+                settings.device,
+                settings.threads or None,
+                settings.threshold,
             )
         except PerceptionError as error:
             self.get_logger().error(str(error))
@@ -84,6 +89,7 @@ class PerceptionNode(LifecycleNode):
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         names = self.settings.cameras or ("",)
         self._feeds = {name: Feed(self, name, self.recognizer, self._parameter_table) for name in names}
+        self.get_logger().info("Ready.")
         return TransitionCallbackReturn.SUCCESS
 
     def on_deactivate(self, state: LifecycleState | None = None) -> TransitionCallbackReturn:

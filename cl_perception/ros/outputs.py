@@ -49,7 +49,13 @@ class Outputs:
         self._offer("unknown_objects", lambda: messages.unknown_message(header, unknown, image))
 
     def publish(
-        self, header: Header, image: Pixels, detections: list[Detection], guide: Box | None, lesson: Progress | None, settings: Settings
+        self,
+        header: Header,
+        image: Pixels,
+        detections: list[Detection],
+        guide: Box | None,
+        lesson: Progress | None,
+        settings: Settings,
     ) -> None:
         @cache
         def overlay() -> Pixels:

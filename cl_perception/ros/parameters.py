@@ -27,21 +27,34 @@ def _parameter(default: Any, text: str, choices: Sequence = (), between: Sequenc
 @dataclass(frozen=True)
 class Settings:
     store: str = _parameter("default", "The memory: a name under ROS_HOME, or a folder.")
-    learner: str = _parameter("auto", "How lessons become heads. auto is the memory's own, or analytic.", ("auto", *LEARNERS))
+    learner: str = _parameter(
+        "auto", "How lessons become heads. auto is the memory's own, or analytic.", ("auto", *LEARNERS)
+    )
     backbone: str = _parameter("auto", "The features. auto is the memory's own, or default.", ("auto", *RECIPES))
     device: str = _parameter("auto", "Where the backbone runs. auto takes a GPU if there is one.", DEVICES)
     regions: str = _parameter("auto", "Where to look for objects.", REGIONS)
-    threads: int = _parameter(0, "The most threads for each library. 0 is one for each core, up to 8.", between=(0, 256))
+    threads: int = _parameter(
+        0, "The most threads for each library. 0 is one for each core, up to 8.", between=(0, 256)
+    )
     cameras: tuple[str, ...] = _parameter((), "Names for several cameras. Each name prefixes that camera's topics.")
     autostart: bool = _parameter(True, "Configure and activate at start, without a lifecycle manager.")
     threshold: float = _parameter(
-        DEFAULT_THRESHOLD, "The score that earns a name. Higher: fewer false names, more misses.", between=(0, 1), live=True
+        DEFAULT_THRESHOLD,
+        "The score that earns a name. Higher: fewer false names, more misses.",
+        between=(0, 1),
+        live=True,
     )
     lesson_duration_s: float = _parameter(2.0, "How long a lesson collects frames.", between=(0.1, 600), live=True)
-    camera_timeout_s: float = _parameter(3.0, "The silence after which a camera counts as gone.", between=(0.1, 600), live=True)
-    announce_after_s: float = _parameter(1.5, "How long an unknown object stays before it is announced.", between=(0, 600), live=True)
+    camera_timeout_s: float = _parameter(
+        3.0, "The silence after which a camera counts as gone.", between=(0.1, 600), live=True
+    )
+    announce_after_s: float = _parameter(
+        1.5, "How long an unknown object stays before it is announced.", between=(0, 600), live=True
+    )
     publish_masks: bool = _parameter(False, "Put each object's mask in ~/recognitions.", live=True)
-    compressed_overlay_hz: float = _parameter(5.0, "The highest rate of ~/overlay/compressed.", between=(0.1, 120), live=True)
+    compressed_overlay_hz: float = _parameter(
+        5.0, "The highest rate of ~/overlay/compressed.", between=(0.1, 120), live=True
+    )
 
 
 class Parameters:
@@ -63,7 +76,9 @@ class Parameters:
         for name in node._parameter_overrides.keys() - self._declared.keys():  # rclpy has no public list of these
             if not name.startswith(_RCLPY_OWN):
                 likely = difflib.get_close_matches(name, self._declared, 1)
-                node.get_logger().warning(f"There is no parameter {name!r}." + "".join(f" Is {n!r} meant?" for n in likely))
+                node.get_logger().warning(
+                    f"There is no parameter {name!r}." + "".join(f" Is {n!r} meant?" for n in likely)
+                )
 
     def _on_set(self, parameters: list[Parameter]) -> SetParametersResult:
         try:
@@ -75,12 +90,24 @@ class Parameters:
 
     def _checked(self, name: str, value: Any) -> Any:
         declaration = self._declared[name]
-        kind, choices, between = type(declaration.default), declaration.metadata["choices"], declaration.metadata["between"]
+        kind, choices, between = (
+            type(declaration.default),
+            declaration.metadata["choices"],
+            declaration.metadata["between"],
+        )
         if (kind, type(value)) in ((float, int), (str, int)):
             value = kind(value)
-        elif kind is tuple and isinstance(value, list) and all(re.fullmatch(r"([A-Za-z]\w*)?", str(n), re.A) for n in value):
+        elif (
+            kind is tuple
+            and isinstance(value, list)
+            and all(re.fullmatch(r"([A-Za-z]\w*)?", str(n), re.A) for n in value)
+        ):
             value = tuple(dict.fromkeys(filter(None, value)))
-        if type(value) is not kind or (choices and value not in choices) or (between and not between[0] <= value <= between[1]):
+        if (
+            type(value) is not kind
+            or (choices and value not in choices)
+            or (between and not between[0] <= value <= between[1])
+        ):
             raise InputError(f"{name} is {value!r}, and must be {_constraint(declaration)}.")
         if self.frozen and not declaration.metadata["live"] and value != getattr(self.settings, name):
             raise InputError(f"{name} cannot change while the node is configured: deactivate and clean it up first.")

@@ -35,7 +35,13 @@ def offer_services(node: "PerceptionNode") -> None:
         for each in node.recognizer.lessons if node.is_configured else ():
             taught_at = Time(sec=int(each.taught_at.timestamp()), nanosec=1000 * each.taught_at.microsecond)
             response.lessons.append(
-                Lesson(id=each.id, label=each.label, taught_at=taught_at, frames=each.frames, distinct_views=each.distinct_views)
+                Lesson(
+                    id=each.id,
+                    label=each.label,
+                    taught_at=taught_at,
+                    frames=each.frames,
+                    distinct_views=each.distinct_views,
+                )
             )
         return response
 

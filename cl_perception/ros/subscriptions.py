@@ -71,7 +71,9 @@ class Subscriptions:
     def _keep(self, role: str, topic: str, kind: type, callback: Callable[[Any], None]) -> None:
         """Best-effort delivery loses most large images, so it is reliable unless a publisher cannot be."""
         offers = [info.qos_profile.reliability for info in self._node.get_publishers_info_by_topic(topic)]
-        reliability = ReliabilityPolicy.BEST_EFFORT if ReliabilityPolicy.BEST_EFFORT in offers else ReliabilityPolicy.RELIABLE
+        reliability = (
+            ReliabilityPolicy.BEST_EFFORT if ReliabilityPolicy.BEST_EFFORT in offers else ReliabilityPolicy.RELIABLE
+        )
         wanted = (topic, kind, reliability)
         current, subscription = self._open.get(role, ((None,), None))
         if current == wanted or (current[0] == topic and not offers):

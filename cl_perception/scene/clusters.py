@@ -25,9 +25,7 @@ _REGROWTH = 5  # cells
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
-def find_clusters(
-    points: Floats, loose: Mask, clear: Mask, cell_angle: float, axes: Floats
-) -> list[tuple[Box, Mask]]:
+def find_clusters(points: Floats, loose: Mask, clear: Mask, cell_angle: float, axes: Floats) -> list[tuple[Box, Mask]]:
     """Each object's window and its cells there.
 
     Objects are made of `loose` cells, and start from those `clear` of every surface.
@@ -79,7 +77,9 @@ def _edges(depth_m: Floats, loose: Mask, cell_angle: float) -> Mask:
         for sigma in (1, 2)
     )
     noise = 0.002 * depth_m * depth_m
-    return (depth_m - nearest > _STEEPEST_SLOPE * cell_m + noise) | (fine - coarse > _SHARPEST_CREASE * cell_m + noise / 4)
+    return (depth_m - nearest > _STEEPEST_SLOPE * cell_m + noise) | (
+        fine - coarse > _SHARPEST_CREASE * cell_m + noise / 4
+    )
 
 
 def _with_edges(group: list[_Piece], labels: Floats, depth_m: Floats, loose: Mask) -> tuple[Box, Mask]:

@@ -54,7 +54,10 @@ class Relief:
         clear, clearance_m = self._loose.copy(), _CLEARANCE * noise_m(self._depth_m)
         for support in self._supports:
             clear &= np.abs(support.surface.heights_m(self._points)) > support.surface.roughness * clearance_m
-        found = (self._object(*each) for each in find_clusters(self._points, self._loose, clear, self._cell_angle, self._axes))
+        found = (
+            self._object(*each)
+            for each in find_clusters(self._points, self._loose, clear, self._cell_angle, self._axes)
+        )
         return [region for region in found if region]
 
     def measure(self, box: Box, mask: Mask) -> Box3D | None:
@@ -95,7 +98,9 @@ class Relief:
         return next((support.surface for support in self._supports if support.carries(cloud)), None)
 
     def _box_around(self, cloud: Floats, support: Surface | None) -> Box3D:
-        return _upright_box(cloud, support.axes, -support.offset_m) if support else _upright_box(cloud, self._axes, None)
+        return (
+            _upright_box(cloud, support.axes, -support.offset_m) if support else _upright_box(cloud, self._axes, None)
+        )
 
     def _in_cells(self, box: Box) -> Box:
         return Box.rounded(number / self._cell_px for number in box)
@@ -106,7 +111,9 @@ class _Support:
         self.surface = surface
         self._flatten = surface.axes[:2].T
         # Another table or a seat may share the plane, and what lies between them is on neither.
-        _, parts, statistics, _ = cv2.connectedComponentsWithStats(np.ascontiguousarray(surface.cells[::2, ::2]).view(np.uint8))
+        _, parts, statistics, _ = cv2.connectedComponentsWithStats(
+            np.ascontiguousarray(surface.cells[::2, ::2]).view(np.uint8)
+        )
         large = 1 + np.flatnonzero(statistics[1:, 4] >= 0.15 * statistics[1:, 4].max())
         self._outlines = [cv2.convexHull(points[::2, ::2][parts == part] @ self._flatten) for part in large]
 
@@ -135,7 +142,10 @@ def _supporting(surfaces: list[Surface]) -> list[Surface]:
     up = level[0].normal
     level = sorted((surface for surface in level if surface.normal @ up > 0.95), key=lambda surface: surface.offset_m)
     *higher, lowest = level
-    is_floor = any(lowest.offset_m - table.offset_m > _FLOOR_BELOW_M and table.cells.sum() > lowest.cells.sum() / 2 for table in higher)
+    is_floor = any(
+        lowest.offset_m - table.offset_m > _FLOOR_BELOW_M and table.cells.sum() > lowest.cells.sum() / 2
+        for table in higher
+    )
     return higher if is_floor and len(higher) == 1 else level
 
 
@@ -146,7 +156,12 @@ def _stands_out(window: Box, cells: Mask, depth_m: Floats) -> bool:
     around = depth_m[(cv2.dilate(whole, _NEIGHBOURS, iterations=5) > cv2.dilate(whole, _NEIGHBOURS, iterations=2))]
     behind = (around == 0) | (around > np.median(depth_m[window.slices][cells]) + 0.04)
     middle = Box.of(depth_m).grown(0.7)
-    return bool(behind.size and behind.mean() > 0.7 and window.within(middle).area > window.area / 2 and cells.sum() > 0.004 * whole.size)
+    return bool(
+        behind.size
+        and behind.mean() > 0.7
+        and window.within(middle).area > window.area / 2
+        and cells.sum() > 0.004 * whole.size
+    )
 
 
 def _upright_box(cloud: Floats, axes: Floats, resting_at_m: float | None) -> Box3D:
@@ -165,7 +180,9 @@ def _in_pixels(window: Box, cells: Mask, cell_px: float, image: Box) -> tuple[Bo
     """With its holes filled, and one cell wider, since edges are where depth fails."""
     padded = np.ascontiguousarray(cv2.morphologyEx(np.pad(cells, 4).view(np.uint8), cv2.MORPH_CLOSE, _DISC)[3:-3, 3:-3])
     outlines, _ = cv2.findContours(padded, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    filled = cv2.dilate(cv2.drawContours(padded, outlines, -1, [255], cv2.FILLED), cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
+    filled = cv2.dilate(
+        cv2.drawContours(padded, outlines, -1, [255], cv2.FILLED), cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+    )
     place = Box(*(round(cell_px * n) for n in (window.x - 1, window.y - 1, window.width + 2, window.height + 2)))
     mask = cv2.resize(filled, (place.width, place.height)) > 127
     box = Box.around(mask).moved(place.x, place.y).within(image)

@@ -54,7 +54,13 @@ class Namer:
         features, odds = self.backbone.describe(crops)
         predictions = self.name(features, [crop.masked for crop in crops])
         return [
-            Look(region, predictions[i], features[i], thumbnail(image, region.box), _mask_finder(crops[i], odds[i], region.box, image))
+            Look(
+                region,
+                predictions[i],
+                features[i],
+                thumbnail(image, region.box),
+                _mask_finder(crops[i], odds[i], region.box, image),
+            )
             for i, region in enumerate(regions)
         ]
 

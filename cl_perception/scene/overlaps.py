@@ -8,7 +8,10 @@ _HEAD_START = {"depth": 0.2, "center": -0.4}
 
 def without_repeats(detections: list[Detection]) -> list[Detection]:
     kept: list[Detection] = []
-    for each in sorted(detections, key=lambda each: (each.label is None, -each.score - _HEAD_START.get(each.source, 0) * (1 if each.label else 5))):
+    for each in sorted(
+        detections,
+        key=lambda each: (each.label is None, -each.score - _HEAD_START.get(each.source, 0) * (1 if each.label else 5)),
+    ):
         if not any(_repeats(each, better) for better in kept):
             kept.append(each)
     return [each for each in detections if any(each is other for other in kept)]
@@ -26,4 +29,6 @@ def _repeats(weaker: Detection, better: Detection) -> bool:
         return weaker.box.nesting(better.box) > 0.4
     if weaker.label is None:
         return weaker.box.share_in(better.box) > 0.7 or weaker.box.iou(better.box) > 0.4
-    return weaker.box.iou(better.box) > 0.5 or (nested and (weaker.label == better.label or weaker.score < better.score - 0.3))
+    return weaker.box.iou(better.box) > 0.5 or (
+        nested and (weaker.label == better.label or weaker.score < better.score - 0.3)
+    )

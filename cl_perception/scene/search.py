@@ -16,10 +16,11 @@ from cl_perception.scene.regions import Region
 from cl_perception.scene.tiles import scan_frame
 
 LEAST_HEAT = 0.18
+LEAST_SHARE = 0.55  # of the label's hottest peak
 USUAL_HEAT = 0.33  # of a real object's peak
-RIM_LEVELS = (0.55, 0.72)  # as shares of the peak; the second is tried when the first does not convince
+RIM_LEVELS = (0.55, 0.38, 0.75)  # as shares of the peak; the next is tried when one does not convince
 CONVINCING = 0.8
-LEAST_SCORE = 0.05
+LEAST_SCORE = 0.02
 CELLS_A_PROPOSAL = 80
 _ZOOM = 4
 
@@ -45,7 +46,11 @@ def search(image: Pixels, namer: Namer, known: Sequence[Detection] = ()) -> list
     for level in range(len(RIM_LEVELS)):
         looks = _confirm(image, namer, proposals, level)
         found += looks
-        proposals = [p for p, look in zip(proposals, looks, strict=True) if look.prediction.score < CONVINCING and p.heat > 0.8 * USUAL_HEAT]
+        proposals = [
+            p
+            for p, look in zip(proposals, looks, strict=True)
+            if look.prediction.score < CONVINCING and p.heat > 0.8 * USUAL_HEAT
+        ]
     kept: list[Look] = []
     for look in sorted(found, key=lambda look: -look.prediction.score):
         if look.prediction.score >= LEAST_SCORE and not any(_same_object(look, other) for other in kept):
@@ -62,8 +67,8 @@ def propose(cells: Floats, image: Box, spotter: Spotter) -> list[Proposal]:
     proposals = [
         proposal
         for index in islice(dict.fromkeys(hottest_first.tolist()), most)
-        # Where another label is hotter, this one loses the difference.
-        for proposal in islice(_blobs(spotter.labels[index], 2 * heat[index] - best, image), most)
+        # Where another label is hotter, this one loses some of the difference.
+        for proposal in islice(_blobs(spotter.labels[index], heat[index] - 0.3 * (best - heat[index]), image), most)
     ]
     return sorted(proposals, key=lambda proposal: -proposal.heat)[:most]
 
@@ -75,20 +80,27 @@ def _blobs(label: str, heat: Floats, image: Box) -> Iterator[Proposal]:
     hottest = float(peaks.max())
     while True:
         _, peak, _, (x, y) = cv2.minMaxLoc(peaks)
-        if peak < LEAST_HEAT:
+        if peak < max(LEAST_HEAT, LEAST_SHARE * hottest):
             return
         blobs = []
         for level in RIM_LEVELS:
             _, parts = cv2.connectedComponents((fine >= min(level * peak, fine[y, x])).view(np.uint8), connectivity=4)
             blobs.append(parts == parts[y, x])
         peaks[cv2.dilate(blobs[0].view(np.uint8), np.ones((_ZOOM + 1,) * 2)) > 0] = -1
-        yield Proposal(label, peak, peak / hottest, [Box.rounded(to_pixels * Box.around(blob)).padded(1).within(image) for blob in blobs])
+        boxes = [
+            Box.rounded(to_pixels * Box.around(blob)).padded(round(1.4 * to_pixels[0])).within(image) for blob in blobs
+        ]
+        yield Proposal(label, peak, peak / hottest, boxes)
 
 
 def _confirm(image: Pixels, namer: Namer, proposals: list[Proposal], level: int) -> list[Look]:
     """A first look finds the object's outline, and a second names what is inside it."""
     rough = namer.look(image, [Region(proposal.boxes[level], "search") for proposal in proposals])
-    hopeful = [i for i, (p, look) in enumerate(zip(proposals, rough, strict=True)) if p.heat > USUAL_HEAT or look.prediction.score > LEAST_SCORE]
+    hopeful = [
+        i
+        for i, (p, look) in enumerate(zip(proposals, rough, strict=True))
+        if p.heat > USUAL_HEAT or look.prediction.score > LEAST_SCORE
+    ]
     tight = dict(zip(hopeful, namer.look(image, [_tightened(rough[i]) for i in hopeful]), strict=True))
     return [_weighed(tight.get(i, rough[i]), proposal, namer) for i, proposal in enumerate(proposals)]
 

@@ -77,7 +77,9 @@ def _sample_normals(points: Floats) -> tuple[Floats, Floats, Floats]:
     step, reach = max(1, round((height * width / _SAMPLES) ** 0.5)), _NORMAL_REACH
     rows, columns = np.mgrid[reach : max(reach, height - reach) : step, reach : max(reach, width - reach) : step]
     rows, columns = rows.ravel(), columns.ravel()
-    around = [points[rows + down, columns + right] for down, right in reach * np.array([(1, 0), (-1, 0), (0, 1), (0, -1)])]
+    around = [
+        points[rows + down, columns + right] for down, right in reach * np.array([(1, 0), (-1, 0), (0, 1), (0, -1)])
+    ]
     normals = np.cross(around[0] - around[1], around[2] - around[3])
     lengths = np.linalg.norm(normals, axis=1)
     usable = (lengths > 0) & np.all([each[:, 2] > 0 for each in (*around, points[rows, columns])], axis=0)

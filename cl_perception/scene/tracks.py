@@ -47,7 +47,11 @@ class Track:
 
     @property
     def is_in_doubt(self) -> bool:
-        return bool(self._votes) and self._votes[-1].label != self.prediction.label and self._votes[-1].closest != self.prediction.label
+        return (
+            bool(self._votes)
+            and self._votes[-1].label != self.prediction.label
+            and self._votes[-1].closest != self.prediction.label
+        )
 
     def take(self, look: Look, namer: Namer, time_s: float) -> None:
         likeness = float(look.features @ self.look.features) if self.look else 1.0
@@ -74,7 +78,15 @@ class Track:
         if mask.shape[::-1] != region.box[2:]:
             mask = cv2.resize(mask.view(np.uint8), region.box[2:]) > 0
         return Detection(
-            prediction.label, prediction.closest, prediction.score, region.box, mask, region.box_3d, self.id, region.source, region.held
+            prediction.label,
+            prediction.closest,
+            prediction.score,
+            region.box,
+            mask,
+            region.box_3d,
+            self.id,
+            region.source,
+            region.held,
         )
 
 
@@ -96,7 +108,10 @@ class Tracker:
             if inside.area < 0.4 * box.area:
                 self.tracks.remove(track)
             else:
-                track.place, track.region = place, replace(track.region, box=inside, mask=_clipped(track.region, inside))
+                track.place, track.region = (
+                    place,
+                    replace(track.region, box=inside, mask=_clipped(track.region, inside)),
+                )
 
     def update(self, source: str, regions: list[Region], time_s: float) -> None:
         """Takes all that one source found in this frame. The best overlaps are matched first."""

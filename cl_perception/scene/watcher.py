@@ -104,7 +104,9 @@ class Watcher:
             if track.namer is not namer or track.is_in_doubt
             or changes[track] > (FIXED_CHANGED if track.region.source in ("full", "center") else CHANGED)
         ]  # fmt: skip
-        waiting = [t for t in tracks if t not in chosen and (changes[t] > DRIFTED or frame.time_s - t.looked_s > STALE_S)]
+        waiting = [
+            t for t in tracks if t not in chosen and (changes[t] > DRIFTED or frame.time_s - t.looked_s > STALE_S)
+        ]
         if waiting and frame.time_s - self._turn_s >= TURN_S:
             self._turn_s = frame.time_s
             chosen.append(min(waiting, key=lambda track: track.looked_s))
@@ -120,7 +122,9 @@ class Watcher:
         if report.sketch.shape != frame.image.shape:
             return
         looks = [look for look in report.looks if look.prediction.label or not self._scout]
-        for look, place in zip(looks, report.sketch.carry([look.region.box for look in looks], self._tracker.sketch), strict=True):
+        for look, place in zip(
+            looks, report.sketch.carry([look.region.box for look in looks], self._tracker.sketch), strict=True
+        ):
             box = Box.rounded(place).within(Box.of(frame.image))
             if box.area and (track := self._track_for(look, box, frame.time_s)):
                 track.take(look, report.namer, frame.time_s)
@@ -134,7 +138,11 @@ class Watcher:
                     return None
                 track.trusts_mask, track.look, track.namer = False, None, None  # depth has outlined it badly
                 return track
-            if source == "search" and self._scout and overlap > (0.1 if track.prediction.label == look.prediction.label else 0.5):
+            if (
+                source == "search"
+                and self._scout
+                and overlap > (0.1 if track.prediction.label == look.prediction.label else 0.5)
+            ):
                 track.meet(Region(box, "search"), time_s)
                 return track
         self._tracker.tracks.append(track := Track(Region(box, "search"), time_s))
@@ -148,7 +156,12 @@ class Watcher:
             return False
         if track.missed:  # depth loses an object for a frame now and then
             briefly = frame.time_s - track.seen_s < SHOWN_WHEN_MISSED_S
-            return track.region.source == "depth" and briefly and track.prediction.label is not None and track.change(frame.image) < CHANGED
+            return (
+                track.region.source == "depth"
+                and briefly
+                and track.prediction.label is not None
+                and track.change(frame.image) < CHANGED
+            )
         return not (track.region.source == "center" and self._searches and _is_empty(track, namer))
 
 

@@ -39,7 +39,12 @@ class Request:
 
     def __post_init__(self) -> None:
         clean_label(self.label)
-        for name, most in ("frames", MOST_FRAMES), ("duration_s", LONGEST_S), ("start_delay_s", LONGEST_S), ("timeout_s", 6 * LONGEST_S):
+        for name, most in (
+            ("frames", MOST_FRAMES),
+            ("duration_s", LONGEST_S),
+            ("start_delay_s", LONGEST_S),
+            ("timeout_s", 6 * LONGEST_S),
+        ):
             if not 0 <= getattr(self, name) <= most:
                 raise InputError(f"{name} is {getattr(self, name):g}, and must be from 0 to {most}.")
         if self.box and self.track_id:
@@ -110,7 +115,9 @@ class LiveLesson:
                 take, hint = selection.consider(frame.image, region.box, now_s)
                 if take:
                     study.add(frame.image, region.box, region.mask_in(frame.image))
-                done = max(study.frames / (request.frames or float("inf")), shown_s / (request.duration_s or float("inf")))
+                done = max(
+                    study.frames / (request.frames or float("inf")), shown_s / (request.duration_s or float("inf"))
+                )
                 fraction = _COLLECTING_SHARE * min(1.0, done)
                 self._update(phase="collecting", fraction=fraction, frames=study.frames, hint=hint, box=region.box)
             self._check_cancelled(now_s + FRAME_INTERVAL_S - time.monotonic())
@@ -135,7 +142,9 @@ class LiveLesson:
         silent_s = time.monotonic() + self._request.camera_timeout_s
         while True:
             if began_s and 0 < self._request.timeout_s < time.monotonic() - began_s:
-                raise TimedOutError(f"Collecting took over {self._request.timeout_s:g} s, for {self.progress.frames} frames.")
+                raise TimedOutError(
+                    f"Collecting took over {self._request.timeout_s:g} s, for {self.progress.frames} frames."
+                )
             if self._newest:
                 return self._newest.pop()
             if time.monotonic() > silent_s:

@@ -1,0 +1,100 @@
+"""The demo: objects are taught on one table, and recognised on another, beside a stranger that is then taught too."""
+
+import tempfile
+import time
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image as Picture
+from sensor_msgs.msg import Image
+
+from cl_perception.boxes import Box
+from cl_perception.demo.footage import circling, scatter_objects, turning
+from cl_perception.demo.tabletop import Tabletop, View
+from cl_perception.errors import PerceptionError
+from cl_perception.media.encodings import colour_of
+from cl_perception.msg import Recognitions, UnknownObject
+from cl_perception.ros.client import Client
+from cl_perception.ros.rig import NodeProcess, ReplayCamera, isolate, record, wait_until
+
+TAUGHT, STRANGER = ("mug", "duck", "ball", "car", "brick"), "teddy"
+_WATCH_S = 2.0
+_ANIMATION_STEP_S = 0.16
+
+
+def run_demo(animation: Path) -> bool:
+    """Returns whether every object was named as it should be."""
+    isolate()
+    with tempfile.TemporaryDirectory() as scratch, NodeProcess(Path(scratch, "log"), store=scratch) as node:
+        print("Rendering two tables while the node starts...", flush=True)
+        lessons, scene = _render()
+        node.wait_until_ready()
+        with Client() as client, closing(ReplayCamera(client.node, rate_hz=12)) as camera:
+            overlays = record(client.node, Image, "cl_perception/overlay")
+            answers = record(client.node, Recognitions, "cl_perception/recognitions")
+            strangers = record(client.node, UnknownObject, "cl_perception/unknown_objects")
+
+            def show(views: list[View]) -> None:
+                camera.play([view.frame for view in views])
+                wait_until(
+                    lambda: answers and any(camera.frame_of(answers[-1].header) is v.frame for v in views), "an answer"
+                )
+
+            def watch(title: str, known: tuple[str, ...]) -> bool:
+                time.sleep(_WATCH_S)
+                print(title)
+                return _report(answers[-10:], camera, scene, known)
+
+            for name, views in lessons.items():
+                show(views)
+                _tell(client.learn(name))
+            strangers.clear()
+            show(scene)
+            before = watch("On another table:", TAUGHT)
+            stranger = wait_until(lambda: strangers, "the stranger to be announced")[0]
+            print(f"Announced as unknown: track {stranger.track_id}.")
+            _tell(client.learn(STRANGER, track_id=stranger.track_id))
+            after = watch("And now:", (*TAUGHT, STRANGER))
+    _save(overlays, animation)
+    print(f"The overlay is in {animation}.")
+    return before and after
+
+
+def _render() -> tuple[dict[str, list[View]], list[View]]:
+    with closing(Tabletop(seed=4)) as first, closing(Tabletop(seed=7)) as second:
+        scatter_objects(second, (*TAUGHT, STRANGER), np.random.default_rng(0))
+        return {name: turning(first, name, frames=16) for name in TAUGHT}, circling(second, 20, 0.85, step_deg=1.2)
+
+
+def _tell(result: Any) -> None:
+    if not result.success:
+        raise PerceptionError(result.message)
+    print(result.message, flush=True)
+
+
+def _report(answers: list[Recognitions], camera: ReplayCamera, scene: list[View], known: tuple[str, ...]) -> bool:
+    votes: dict[str, Counter] = {name: Counter() for name in (*TAUGHT, STRANGER)}
+    for answer in answers:
+        view = next(view for view in scene if view.frame is camera.frame_of(answer.header))
+        for name, box in view.boxes.items():
+            there = [
+                each
+                for each in answer.recognitions
+                if box.iou(Box(each.box.x, each.box.y, each.box.width, each.box.height)) >= 0.5
+            ]
+            votes[name][(there[0].label or "unknown") if there else "not found"] += 1
+    verdicts = {name: counts.most_common(1)[0][0] for name, counts in votes.items()}
+    for name, verdict in verdicts.items():
+        print(f"  the {name:<6} -> {verdict}{'' if name in known else ' (never taught)'}")
+    return all(verdict == (name if name in known else "unknown") for name, verdict in verdicts.items())
+
+
+def _save(overlays: list[Image], path: Path) -> None:
+    by_step = {
+        int((each.header.stamp.sec + each.header.stamp.nanosec / 1e9) / _ANIMATION_STEP_S): each for each in overlays
+    }
+    first, *rest = (Picture.fromarray(colour_of(each)) for each in by_step.values())
+    first.save(path, save_all=True, append_images=rest, duration=round(1000 * _ANIMATION_STEP_S), loop=0, quality=40)

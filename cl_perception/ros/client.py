@@ -1,0 +1,119 @@
+"""A small blocking client for the node's actions and services."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import rclpy
+from rclpy.action import ActionClient
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.signals import SignalHandlerOptions
+from rclpy.task import Future
+from std_srvs.srv import Trigger
+
+from cl_perception.action import FindObjects, LearnNewCategory
+from cl_perception.errors import NotActiveError
+from cl_perception.msg import Box
+from cl_perception.srv import Forget, ListLessons, Rename
+
+_SERVICES = {"forget": Forget, "rename": Rename, "undo": Trigger, "list_lessons": ListLessons}
+
+
+class Client:
+    """It has a ROS context and a thread of its own, so any program may use it. Each call returns the node's answer."""
+
+    def __init__(self, namespace: str = "", patience_s: float = 10.0) -> None:
+        self._patience_s = patience_s
+        self._context = rclpy.Context()
+        rclpy.init(args=[], context=self._context, signal_handler_options=SignalHandlerOptions.NO)
+        self.node = rclpy.create_node("cl_perception_client", context=self._context, namespace=namespace)
+        self.learning = ActionClient(self.node, LearnNewCategory, "learn_new_category")
+        self.finding = ActionClient(self.node, FindObjects, "find_objects")
+        self._services = {
+            name: self.node.create_client(kind, f"cl_perception/{name}") for name, kind in _SERVICES.items()
+        }
+        self._executor = SingleThreadedExecutor(context=self._context)
+        self._executor.add_node(self.node)
+        self._open = True
+        self._spinner = threading.Thread(target=self._spin, daemon=True)
+        self._spinner.start()
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._open = False
+        self._executor.wake()
+        self._spinner.join()
+        self.learning.destroy()
+        self.finding.destroy()
+        self.node.destroy_node()
+        self._context.shutdown()
+
+    def learn(
+        self,
+        label: str,
+        box: tuple[int, int, int, int] | None = None,
+        on_feedback: Callable[[LearnNewCategory.Feedback], None] | None = None,
+        **fields: float | str,
+    ) -> LearnNewCategory.Result:
+        """`fields` are the goal's others, such as frames=30. Ctrl-C cancels the lesson."""
+        place = Box(**dict(zip(("x", "y", "width", "height"), map(int, box or (0, 0, 0, 0)), strict=True)))
+        seconds = {name: float(value) for name, value in fields.items() if name.endswith("_s")}
+        return self._pursue(
+            self.learning, LearnNewCategory.Goal(label=label, box=place, **fields | seconds), on_feedback
+        )
+
+    def find(self, *labels: str, timeout_s: float = 3.0, masks: bool = False, camera: str = "") -> FindObjects.Result:
+        return self._pursue(
+            self.finding, FindObjects.Goal(labels=labels, timeout_s=float(timeout_s), masks=masks, camera=camera)
+        )
+
+    def forget(self, label: str = "", lesson_id: str = "") -> Forget.Response:
+        return self._call("forget", label=label, lesson_id=lesson_id)
+
+    def rename(self, label: str = "", new_label: str = "", lesson_id: str = "") -> Rename.Response:
+        return self._call("rename", label=label, lesson_id=lesson_id, new_label=new_label)
+
+    def undo(self) -> Trigger.Response:
+        return self._call("undo")
+
+    def lessons(self) -> list:
+        return list(self._call("list_lessons").lessons)
+
+    def wait_for(self, future: Future, server_is_there: Callable[[], bool] = lambda: True) -> Any:
+        done = threading.Event()
+        future.add_done_callback(lambda _: done.set())
+        while not (done.wait(0.5) or future.done()):
+            if not server_is_there():
+                raise NotActiveError("The node went away before it answered.")
+        return future.result()
+
+    def _call(self, name: str, **fields: str) -> Any:
+        service = self._services[name]
+        self._require(service.wait_for_service(self._patience_s))
+        return self.wait_for(service.call_async(_SERVICES[name].Request(**fields)), service.service_is_ready)
+
+    def _pursue(self, action: ActionClient, goal: Any, on_feedback: Callable[[Any], None] | None = None) -> Any:
+        self._require(action.wait_for_server(self._patience_s))
+        accepted = action.send_goal_async(goal, on_feedback and (lambda message: on_feedback(message.feedback)))
+        handle = self.wait_for(accepted, action.server_is_ready)
+        outcome = handle.get_result_async()
+        try:
+            return self.wait_for(outcome, action.server_is_ready).result
+        except KeyboardInterrupt:
+            self.wait_for(handle.cancel_goal_async(), action.server_is_ready)
+            raise
+
+    def _require(self, found: bool) -> None:
+        if not found:
+            raise NotActiveError(
+                f"No cl_perception node answers in the namespace {self.node.get_namespace()}. Is it running?"
+            )
+
+    def _spin(self) -> None:
+        while self._open:
+            self._executor.spin_once(0.5)
