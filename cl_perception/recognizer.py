@@ -19,7 +19,7 @@ from cl_perception.features.crops import cut
 from cl_perception.features.recipes import Recipe, recipe_named
 from cl_perception.features.study import Observations, Study
 from cl_perception.inputs import as_image, depth_in_metres, each_subject
-from cl_perception.learners import learner_named
+from cl_perception.learners import LEARNERS, learner_named
 from cl_perception.learners.pool import Pool
 from cl_perception.learners.spotter import Spotter, distil_cells
 from cl_perception.learners.summaries import count_distinct
@@ -207,7 +207,8 @@ class Recognizer:
             return "analytic" if learner == "auto" else learner, recipe_named(
                 "default" if backbone == "auto" else backbone
             )
-        recipe = Recipe.from_json(stored["recipe"])
+        if (recipe := Recipe.from_json(stored.get("recipe", ""))) is None or stored.get("learner") not in LEARNERS:
+            raise StoreError(f"{self.path} is damaged, or its recipe or learner is from a newer cl_perception.")
         for kind, asked, own in ("learner", learner, stored["learner"]), ("backbone", backbone, recipe.name):
             if asked not in ("auto", own):
                 raise StoreError(

@@ -31,10 +31,16 @@ def scatter_objects(table: Tabletop, names: Sequence[str], rng: np.random.Genera
 
 
 def circling(
-    table: Tabletop, frames: int, distance_m: float, elevation_deg: float = 45, step_deg: float = 0.7
+    table: Tabletop,
+    frames: int,
+    distance_m: float,
+    elevation_deg: float = 45,
+    step_deg: float = 0.7,
+    at_m: tuple[float, float, float] = (0, 0, 0.04),
 ) -> list[View]:
     """The camera drifts round the table and back, so that the clip can loop."""
     views = [
-        table.look(step_deg * (i - frames / 2), elevation_deg + step_deg * i / 4, distance_m) for i in range(frames)
+        table.look(step_deg * (i - frames / 2), elevation_deg + step_deg * i / 4, distance_m, at_m)
+        for i in range(frames)
     ]
     return views + views[-2:0:-1]

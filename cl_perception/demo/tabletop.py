@@ -1,15 +1,16 @@
 """A simulated table with household things on it, seen by a colour and depth camera."""
 
 import tempfile
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 import pybullet
 import pybullet_data
-from pybullet_utils.bullet_client import BulletClient
 
 from cl_perception.arrays import Floats, Mask
 from cl_perception.boxes import Box
@@ -46,13 +47,23 @@ class View:
         return {name: Box.around(mask) for name, mask in self.masks.items()}
 
 
+class _World:
+    """PyBullet's functions, bound to one simulation. Its own BulletClient prints to the terminal."""
+
+    def __init__(self) -> None:
+        self._id = pybullet.connect(pybullet.DIRECT)
+
+    def __getattr__(self, name: str) -> Any:
+        return partial(getattr(pybullet, name), physicsClientId=self._id)
+
+
 class Tabletop:
     """The table's top is the plane z = 0. The seed chooses the room's colours and light."""
 
     def __init__(self, seed: int = 0, size: tuple[int, int] = (640, 480)) -> None:
         self.size = size
         self._rng = np.random.default_rng(seed)
-        self._world = BulletClient(pybullet.DIRECT)
+        self._world = _World()
         self._world.setAdditionalSearchPath(pybullet_data.getDataPath())
         self._objects: dict[str, tuple[int, Floats]] = {}
         self._light = (*self._rng.uniform(-2, 2, 2), 3.0)
@@ -86,6 +97,18 @@ class Tabletop:
         turn = pybullet.getQuaternionFromEuler(np.radians([0, 0, yaw_deg]))
         position, orientation = pybullet.multiplyTransforms(centre, turn, -middle, upright)
         self._objects[name] = self._world.loadURDF(model, position, orientation, globalScaling=scale), centre
+
+    def line_up(self, names: Sequence[str], yaws_deg: Iterable[float]) -> None:
+        """In a row, each pushed along until it touches the one before."""
+        self.clear()
+        x_m = -0.05 * (len(names) - 1)
+        for before, name, yaw_deg in zip([None, *names], names, yaws_deg, strict=False):
+            x_m += 0.2 if before else 0
+            self.put(name, x_m, 0, yaw_deg)
+            for _ in range(3 if before else 0):
+                points = self._world.getClosestPoints(self._objects[before or name][0], self._objects[name][0], 1)
+                x_m -= min(point[8] for point in points)
+                self.put(name, x_m, 0, yaw_deg)
 
     def remove(self, *names: str) -> None:
         for name in self._objects.keys() & names:

@@ -65,7 +65,7 @@ def _score(scenes: SceneSet, recognizer: Recognizer, rows: list[list[dict]], pre
 
 
 def _evaluate(dataset: dict, truth: list[dict], found: list[dict]) -> tuple[float, int, int, int]:
-    """By COCO's own scorer, at IoU 0.5: the average precision, and the counts of right boxes, wrong boxes and objects."""
+    """By COCO's own scorer, at IoU 0.5: the average precision, then how many boxes are right, wrong and true."""
     try:
         from pycocotools.coco import COCO
         from pycocotools.cocoeval import COCOeval

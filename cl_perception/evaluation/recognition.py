@@ -41,10 +41,11 @@ class Exam:
     def __init__(self, pictures: PictureSet, namer: Namer, masked: bool = False) -> None:
         paths, labels = zip(*pictures.test, strict=True)
         self.truth, self._masked = np.array([clean_label(label) for label in labels]), [masked] * len(paths)
-        self.features = np.concatenate([
-            namer.backbone.describe([cut(read_picture(path), mask=read_mask(path) if masked else None) for path in paths[i : i + 32]])[0]
+        batches = (
+            [cut(read_picture(path), mask=read_mask(path) if masked else None) for path in paths[i : i + 32]]
             for i in tqdm(range(0, len(paths), 32), f"{pictures.name}: testing", leave=False, disable=None)
-        ])  # fmt: skip
+        )
+        self.features = np.concatenate([namer.backbone.describe(crops)[0] for crops in batches])
         even = np.isin(labels, list(pictures.teach)[::2])
         self.groups = [np.ones_like(even), even, ~even]
 

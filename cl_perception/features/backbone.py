@@ -33,6 +33,7 @@ class Backbone:
         self._cache = _cache_folder(recipe)
         self._runtime = open_runtime(recipe, device, self._cache)
         self.device = self._runtime.device
+        self.runs = 0  # crops and tiles so far
         self._helpers = ThreadPoolExecutor(self.threads, "backbone")
         self._this_thread = threading.local()
         # Work handed to this yields to recognition.
@@ -47,7 +48,7 @@ class Backbone:
         self._this_thread.map = self.background.map
 
     def describe(self, crops: Sequence[Crop]) -> tuple[Floats, Floats]:
-        """Each crop's unit feature vector, and its coarse map of the log-odds of the object against its surroundings."""
+        """Each crop's unit feature vector, and a coarse map of the log-odds that a place lies on the object."""
         features, odds = self._run("describer", Crop.network_inputs, crops)
         return features, odds
 
@@ -72,6 +73,7 @@ class Backbone:
             inputs = [prepare(item) for item in items[start : start + self._runtime.batch_size]]
             return self._runtime.run(network, {name: np.stack([each[name] for each in inputs]) for name in inputs[0]})
 
+        self.runs += len(items)
         starts = range(0, len(items), self._runtime.batch_size)
         batches = getattr(self._this_thread, "map", map if len(starts) == 1 else self._helpers.map)(run_batch, starts)
         return [np.concatenate(output) for output in zip(*batches, strict=True)]

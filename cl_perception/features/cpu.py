@@ -41,7 +41,7 @@ class CpuRuntime:
 
 def _export(recipe: Recipe, cache: Path) -> None:
     logging.getLogger(__name__).warning("First start: preparing the %r backbone, which takes a minute.", recipe.name)
-    command = [sys.executable, "-m", "cl_perception.features.export", recipe.to_json(), str(cache)]
+    command = [sys.executable, "-m", "cl_perception.features.export", recipe.name, str(cache)]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         reason = done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}"

@@ -11,7 +11,7 @@ from onnxruntime.quantization import QuantType, quantize_dynamic
 
 from cl_perception.errors import PerceptionError
 from cl_perception.features.network import NETWORKS, example_inputs
-from cl_perception.features.recipes import Recipe
+from cl_perception.features.recipes import RECIPES
 
 
 def export(network: torch.nn.Module, inputs: dict[str, torch.Tensor], target: Path) -> None:
@@ -29,11 +29,11 @@ def export(network: torch.nn.Module, inputs: dict[str, torch.Tensor], target: Pa
         quantised.replace(target)
 
 
-def main(recipe_json: str, folder: str) -> None:
+def main(recipe: str, folder: str) -> None:
     warnings.simplefilter("ignore")
     try:
         for name, network in NETWORKS.items():
-            export(network(Recipe.from_json(recipe_json)), example_inputs(name, 1), Path(folder, f"{name}.onnx"))
+            export(network(RECIPES[recipe]), example_inputs(name, 1), Path(folder, f"{name}.onnx"))
     except PerceptionError as error:
         sys.exit(str(error))
 

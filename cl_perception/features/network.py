@@ -127,7 +127,7 @@ class Describer(nn.Module):
         super().__init__()
         self.recipe = recipe
         self.convnet = pretrained(recipe.convnet)
-        self.transformer = recipe.transformer and pretrained(recipe.transformer, img_size=recipe.transformer_px)
+        self.transformer: Any = recipe.transformer and pretrained(recipe.transformer, img_size=recipe.transformer_px)
         cells = recipe.transformer_px // CELL_PX if recipe.transformer else CROP_PX // 16
         self.kept_tokens = int(recipe.kept_token_share * cells**2)
         self.standardise = Standardise(self.convnet.pretrained_cfg)
@@ -179,8 +179,9 @@ class Scanner(nn.Module):
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
         self.blocks = recipe.search_blocks
-        self.network = pretrained(recipe.transformer, img_size=TILE_PX) if recipe.transformer else None
-        self.network = self.network or pretrained(recipe.convnet)
+        self.network = (
+            pretrained(recipe.transformer, img_size=TILE_PX) if recipe.transformer else pretrained(recipe.convnet)
+        )
         self.is_transformer = recipe.transformer is not None
         self.standardise = Standardise(self.network.pretrained_cfg)
         self.palette = Palette(6)

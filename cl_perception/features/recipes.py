@@ -41,11 +41,10 @@ class Recipe:
     def to_json(self) -> str:
         return json.dumps(asdict(self))
 
-    @classmethod
-    def from_json(cls, text: str) -> "Recipe":
-        fields = json.loads(text)
-        networks = {key: fields[key] and Weights(**fields[key]) for key in ("convnet", "transformer")}
-        return cls(**fields | networks)
+    @staticmethod
+    def from_json(text: str) -> "Recipe | None":
+        """Only a recipe that this version knows: a file must not choose what is downloaded and run."""
+        return next((recipe for recipe in RECIPES.values() if recipe.to_json() == text), None)
 
     @property
     def fingerprint(self) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -22,7 +23,8 @@ _SCHEMA = (
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
     """CREATE TABLE lessons (
         position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, label TEXT NOT NULL, label_key TEXT NOT NULL,
-        taught_at TEXT NOT NULL, frames INTEGER NOT NULL, distinct_views INTEGER NOT NULL, statistics BLOB NOT NULL)""",
+        taught_at TEXT NOT NULL, frames INTEGER NOT NULL, distinct_views INTEGER NOT NULL,
+        checksum INTEGER NOT NULL, statistics BLOB NOT NULL)""",
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
@@ -63,11 +65,20 @@ class Store:
 
     def lessons(self) -> list[Lesson]:
         rows = self._read("SELECT id, label, taught_at, frames, distinct_views FROM lessons ORDER BY position")
-        return [Lesson(key, label, datetime.fromisoformat(time), *counts) for key, label, time, *counts in rows]
+        try:
+            return [Lesson(key, label, datetime.fromisoformat(time), *counts) for key, label, time, *counts in rows]
+        except (ValueError, TypeError) as error:
+            raise StoreError(f"{self.path} is damaged: {error}.") from error
 
     def statistics(self, lesson: Lesson) -> Statistics:
+        ((checksum, packed),) = self._read("SELECT checksum, statistics FROM lessons WHERE id = ?", lesson.id)
+        if not isinstance(packed, bytes) or zlib.crc32(packed) != checksum:
+            raise StoreError(
+                f"{self.path} is damaged in a lesson of {lesson.label!r}. "
+                f"`cl_perception forget {lesson.id}` gives that one up, and saves the rest."
+            )
         with self._explained():
-            return safetensors.numpy.load(self._read("SELECT statistics FROM lessons WHERE id = ?", lesson.id)[0][0])
+            return safetensors.numpy.load(packed)
 
     def settings(self) -> dict[str, str]:
         """What the lessons were made with. A memory without lessons is bound to nothing."""
@@ -89,11 +100,11 @@ class Store:
             if self.settings() not in ({}, settings):
                 raise StoreError(f"{self.path} has meanwhile been taught with another backbone or learner.")
             self._db.executemany("REPLACE INTO settings VALUES (?, ?)", settings.items())
-            label = self._spelling(lesson.label)
+            label, packed = self._spelling(lesson.label), safetensors.numpy.save(statistics)
             self._db.execute(
-                "INSERT INTO lessons VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO lessons VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (lesson.id, label, label_key(label), lesson.taught_at.isoformat(), lesson.frames,
-                 lesson.distinct_views, safetensors.numpy.save(statistics)),
+                 lesson.distinct_views, zlib.crc32(packed), packed),
             )  # fmt: skip
             return replace(lesson, label=label)
 

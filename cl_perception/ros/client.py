@@ -27,9 +27,9 @@ class Client:
         self._context = rclpy.Context()
         rclpy.init(args=[], context=self._context, signal_handler_options=SignalHandlerOptions.NO)
         self.node = rclpy.create_node("cl_perception_client", context=self._context, namespace=namespace)
-        self.learning = ActionClient(self.node, LearnNewCategory, "learn_new_category")
-        self.finding = ActionClient(self.node, FindObjects, "find_objects")
-        self._services = {
+        self.learning: ActionClient = ActionClient(self.node, LearnNewCategory, "learn_new_category")
+        self.finding: ActionClient = ActionClient(self.node, FindObjects, "find_objects")
+        self._services: dict[str, Any] = {
             name: self.node.create_client(kind, f"cl_perception/{name}") for name, kind in _SERVICES.items()
         }
         self._executor = SingleThreadedExecutor(context=self._context)

@@ -91,7 +91,8 @@ class Feed:
         if self.watcher.using != self._using:
             self._using = self.watcher.using
             self._log.info(f"Finding objects in {self.subscriptions.image_topic} by {self._using}.")
-        self._outputs.publish(header, frame.image, detections, self.watcher.guide, lesson and lesson.progress, settings)
+        progress = lesson.progress if lesson else None
+        self._outputs.publish(header, frame.image, detections, self.watcher.guide, progress, settings)
         self._answered_s = time.monotonic()
         self.answered, self.latency_s = self.answered + 1, self._answered_s - letter.arrived_s
         if lesson:

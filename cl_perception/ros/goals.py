@@ -16,7 +16,7 @@ from cl_perception import errors
 
 Work = Callable[[Any, Any, threading.Event, Callable[[Any], None]], None]  # goal, result, cancelled, give feedback
 
-_CODES = {
+_CODES: dict[type, str] = {
     errors.InputError: "INVALID_GOAL",
     errors.BusyError: "BUSY",
     errors.NoCameraError: "NO_CAMERA",
@@ -52,7 +52,8 @@ class GoalServer:
             thread.join()
 
     async def _execute(self, handle: ServerGoalHandle) -> Any:
-        key, cancelled, done = bytes(handle.goal_id.uuid), threading.Event(), Future(executor=self._node.executor)
+        key, cancelled = bytes(handle.goal_id.uuid), threading.Event()
+        done: Any = Future(executor=self._node.executor)
         thread = threading.Thread(target=self._run, args=(handle, cancelled, done), name="goal")
         if handle.is_cancel_requested:
             cancelled.set()

@@ -81,9 +81,8 @@ class PerceptionNode(LifecycleNode):
             return TransitionCallbackReturn.FAILURE
         self._parameter_table.frozen = True
         self.publish_categories()
-        self.get_logger().info(
-            f"{len(recognizer.categories)} categories in {recognizer.path}; backbone {recognizer.backbone} on {recognizer.device}."
-        )
+        self.get_logger().info(f"Categories in {recognizer.path}: {len(recognizer.categories)}.")
+        self.get_logger().info(f"The backbone is {recognizer.backbone!r}, on {recognizer.device}.")
         return TransitionCallbackReturn.SUCCESS
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:

@@ -90,11 +90,8 @@ class Parameters:
 
     def _checked(self, name: str, value: Any) -> Any:
         declaration = self._declared[name]
-        kind, choices, between = (
-            type(declaration.default),
-            declaration.metadata["choices"],
-            declaration.metadata["between"],
-        )
+        kind: type = type(declaration.default)
+        choices, between = declaration.metadata["choices"], declaration.metadata["between"]
         if (kind, type(value)) in ((float, int), (str, int)):
             value = kind(value)
         elif (

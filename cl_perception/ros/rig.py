@@ -25,7 +25,7 @@ Found = TypeVar("Found")
 
 
 def isolate() -> None:
-    """Keeps this process and those it starts away from any robot: on this machine alone, and in a domain of their own."""
+    """Keeps this process and its children away from any robot: on this machine alone, in a domain of their own."""
     taken = os.environ.get("ROS_DOMAIN_ID")
     os.environ["ROS_DOMAIN_ID"] = random.SystemRandom().choice([str(n) for n in range(215, 233) if str(n) != taken])
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"

@@ -29,7 +29,8 @@ def offer_services(node: "PerceptionNode") -> None:
         node.create_service(kind, f"~/{name}", respond)
 
     def rename(request: Rename.Request) -> str:
-        return f"Renamed {describe(node.recognizer.rename(_subject(request), request.new_label))} to {request.new_label!r}."
+        lessons = node.recognizer.rename(_subject(request), request.new_label)
+        return f"Renamed {describe(lessons)} to {request.new_label!r}."
 
     def list_lessons(_: ListLessons.Request, response: ListLessons.Response) -> ListLessons.Response:
         for each in node.recognizer.lessons if node.is_configured else ():

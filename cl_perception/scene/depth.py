@@ -76,7 +76,7 @@ class Relief:
 
     def is_blind(self, box: Box) -> bool:
         window = self._depth_m[self._in_cells(box).slices]
-        return np.count_nonzero(window) < 0.5 * window.size
+        return bool(np.count_nonzero(window) < 0.5 * window.size)
 
     def _object(self, window: Box, cells: Mask) -> Region | None:
         points = self._points[window.slices]

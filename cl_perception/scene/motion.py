@@ -22,7 +22,7 @@ class Sketch:
         grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
         self.grey = cv2.resize(grey, None, fx=self.scale, fy=self.scale, interpolation=cv2.INTER_AREA)
 
-    def carry(self, places: Sequence[Sequence[float]] | Floats, later: "Sketch") -> Floats:
+    def carry(self, places: Sequence[Box | Floats], later: "Sketch") -> Floats:
         """Where each x, y, width and height has gone. One that cannot be followed stays."""
         moved = np.array(places, float).reshape(-1, 4)
         if not len(moved) or later.shape != self.shape:
