@@ -16,8 +16,10 @@ from cl_perception.memory.lesson import Lesson, Statistics
 
 DIRECTIONS = 24
 MODES, CUTOUT_MODES = 4, 2
+CUTOUT_PULL = 0.4  # toward their mean: a lesson has few cut-outs, so their clusters are noisy
 MOST_WEIGHT = 40  # distinct views; beyond them, one lesson would set the whitening for all
-LEAST_SHRINKAGE = 0.05
+# By whether the crop is masked. Much of the scatter is the backdrops', which a cut-out object does not have.
+LEAST_SHRINKAGE = {False: 0.05, True: 0.55}
 HALF_TRUSTED_AT = 50  # distinct views in the whole memory
 CENTRING_DAMPING = 3  # lessons: the mean of a few says little about objects at large
 BRIEF_LESSON_BONUS = 0.1  # a lesson of one view lies farther from its object's other views
@@ -31,10 +33,13 @@ class AnalyticLearner:
     def distil(self, observations: Observations) -> Statistics:
         views = observations.views
         directions, variance = scatter(views, DIRECTIONS)
+        # The pictures themselves count twice: nothing in them is made up.
+        cutouts = np.concatenate([views[observations.masked], observations.originals[observations.originals_masked]])
+        cutout_modes = modes(cutouts, CUTOUT_MODES)
         return {
             "crop.mean": views.mean(0, keepdims=True),
             "crop.modes": modes(views, MODES),
-            "crop.cutout_modes": modes(views[observations.masked], CUTOUT_MODES),
+            "crop.cutout_modes": (1 - CUTOUT_PULL) * cutout_modes + CUTOUT_PULL * cutout_modes[0],
             "crop.directions": directions,
             "crop.variance": variance,
         }
@@ -50,9 +55,11 @@ class AnalyticHead:
         means = pool.stack("mean").rows
         doubt = HALF_TRUSTED_AT / (HALF_TRUSTED_AT + pool.scatter.weight)
         centre = means.sum(0, np.float64) / (len(means) + CENTRING_DAMPING)
-        self._whiten = pool.scatter.whitening(centre, LEAST_SHRINKAGE + (1 - LEAST_SHRINKAGE) * doubt)
+        self._whiten = {
+            masked: pool.scatter.whitening(centre, least + (1 - least) * doubt) for masked, least in LEAST_SHRINKAGE.items()
+        }
         self._modes = {False: pool.stack("modes"), True: pool.stack("cutout_modes")}
-        self._whitened = {masked: self._whiten(stack.rows) for masked, stack in self._modes.items()}
+        self._whitened = {masked: self._whiten[masked](stack.rows) for masked, stack in self._modes.items()}
         self._briefness = 1 / np.array([lesson.distinct_views for lesson in pool.lessons], np.float32)
         self._variances = pool.stack("variance").rows
 
@@ -64,7 +71,7 @@ class AnalyticHead:
     def _judge_one(self, features: Floats, masked: bool) -> tuple[int, float]:
         stack = self._modes[masked]
         by_mode = (
-            self._whitened[masked] @ self._whiten(features) + BRIEF_LESSON_BONUS * self._briefness[stack.lesson_of_row]
+            self._whitened[masked] @ self._whiten[masked](features) + BRIEF_LESSON_BONUS * self._briefness[stack.lesson_of_row]
         )
         by_label = np.maximum.reduceat(by_mode, stack.starts).astype(np.float64)
         best, lesson = int(by_label.argmax()), stack.lesson_of_row[by_mode.argmax()]

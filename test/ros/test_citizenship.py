@@ -1,0 +1,116 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+import yaml
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState, GetState
+from rcl_interfaces.srv import DescribeParameters, SetParameters
+from rclpy.parameter import Parameter
+
+from cl_perception.action import LearnNewCategory
+from cl_perception.memory.store import FILE_NAME
+from cl_perception.ros.parameters import Settings
+from cl_perception.ros.rig import wait_until
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_lifecycle_can_be_driven_by_hand_and_survives_nonsense(rig, store, frames):
+    rig.start(wait=False, autostart=False)
+    rig.camera().play(frames("duck"))
+
+    def change(name):
+        transition = Transition(id=getattr(Transition, f"TRANSITION_{name.upper()}", 99))
+        return rig.call(ChangeState, "change_state", transition=transition).success
+
+    assert rig.client.learn("duck").error_code == LearnNewCategory.Result.NOT_ACTIVE
+    assert not change("activate")
+    for _ in range(2):
+        assert change("configure")
+        assert change("activate")
+        assert not change("configure")
+        assert not change("nonsense")
+        assert rig.call(GetState, "get_state").current_state.label == "active"
+        rig.wait_for_labels("duck")
+        assert change("deactivate")
+        assert change("cleanup")
+
+
+def test_parameters_are_described_checked_and_live(rig, store, frames):
+    node = rig.start(treshold=0.3, lesson_duration_s=1)
+    rig.show(rig.camera(), frames("duck", 1)[:1])
+
+    def refusal(name, value):
+        return rig.call(SetParameters, "set_parameters", parameters=[Parameter(name, value=value).to_parameter_msg()]).results[0].reason
+
+    assert "There is no parameter 'treshold'. Is 'threshold' meant?" in node.log
+    assert all(each.description for each in rig.call(DescribeParameters, "describe_parameters", names=list(asdict(Settings()))).descriptors)
+    assert "from 0 to 1" in refusal("threshold", 2.0)
+    assert "cannot change" in refusal("backbone", "fast")
+    assert refusal("threshold", 1) == ""
+    rig.wait_for_labels("")
+
+
+@pytest.mark.parametrize(
+    ("parameters", "cause"), [({"regions": "centre"}, "one of auto, full, center"), ({}, "not a database")]
+)
+def test_a_node_that_cannot_start_says_why_and_fails(rig, store, parameters, cause):
+    (store / FILE_NAME).write_bytes(b"scribbles" * 99)
+    node = rig.start(wait=False, **parameters)
+    assert node.process.wait(60) != 0
+    assert cause in node.log
+
+
+def test_diagnostics_follow_the_camera(rig, store, frames):
+    rig.start(camera_timeout_s=1)
+    reports, camera = rig.record(DiagnosticArray, "/diagnostics"), rig.camera()
+
+    def values():
+        return {pair.key: pair.value for report in reports[-1:] for status in report.status for pair in status.values}
+
+    camera.play(frames("duck"))
+    wait_until(lambda: float(values().get("rate_hz", 0)) > 0, "a frame rate")
+    assert values().items() >= {("device", "cpu"), ("categories", "3")}
+    assert values().keys() >= {"latency_ms", "frames_dropped"}
+    camera.play([])
+    wait_until(lambda: reports[-1].status[1].level == DiagnosticStatus.ERROR, "an error")
+
+
+def test_the_parameter_file_the_launch_file_and_the_manual_list_every_parameter():
+    listed = yaml.safe_load((ROOT / "config" / "cl_perception.yaml").read_text())["/**"]["ros__parameters"]
+    assert listed == asdict(Settings()) | {"cameras": [""]}
+    for name in listed:
+        assert json.dumps(name) in (ROOT / "launch" / "robot.launch.py").read_text()
+        assert f"| `{name}` |" in (ROOT / "docs" / "node.md").read_text()
+
+
+def test_the_install_holds_both_commands_and_the_launch_files():
+    prefix = Path(sys.prefix)
+    for name in ("bin/cl_perception", "bin/perception_node", "lib/cl_perception/perception_node", "share/cl_perception/launch/robot.launch.py", "share/cl_perception/config/cl_perception.rviz"):
+        assert (prefix / name).is_file()
+
+
+@pytest.mark.skipif(not shutil.which("ros2"), reason="The ros2 command line is not among the ROS wheels.")
+def test_the_two_commands_of_the_readme(rig, frames):
+    rig.camera().play(frames("mug"))
+    arguments = {"image": f"/{rig.namespace}/camera/color/image_raw", "namespace": rig.namespace, "store": rig.folder, "rviz": "false", "threshold": 0.5}
+    command = ["ros2", "launch", "cl_perception", "robot.launch.py", *(f"{k}:={v}" for k, v in arguments.items())]
+    with subprocess.Popen(command, start_new_session=True) as launch:
+        try:
+            rig.wait_for_labels("")
+            goal = [f"/{rig.namespace}/learn_new_category", "cl_perception/action/LearnNewCategory", "{label: mug}"]
+            said = subprocess.check_output(["ros2", "action", "send_goal", "--feedback", *goal], text=True, timeout=60)
+            assert "phase: collecting" in said
+            assert "SUCCEEDED" in said
+            rig.wait_for_labels("mug")
+        finally:
+            os.killpg(launch.pid, signal.SIGINT)
+    assert launch.returncode == 0

@@ -1,0 +1,52 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import numpy as np
+import pytest
+
+from cl_perception import Recognizer
+from cl_perception.features.devices import driver_sees_gpu
+from cl_perception.features.scenery import backdrops
+
+pytestmark = pytest.mark.skipif(not driver_sees_gpu(), reason="There is no GPU.")
+COUNT = 20
+
+
+def view_of(index, seed):
+    """A patterned disc on a plain ground, so that these tests need no simulator."""
+    rng = np.random.default_rng([index, seed])
+    turn = cv2.getRotationMatrix2D((112, 112), rng.uniform(-25, 25), rng.uniform(0.9, 1.1))
+    disc = cv2.circle(np.zeros((224, 224), np.uint8), (112, 112), 90, 1, -1)[..., None]
+    return np.where(disc, cv2.warpAffine(backdrops(112)[index], turn, (224, 224)), rng.integers(60, 200, 3, np.uint8))
+
+
+def teach(robot, indices):
+    for index in indices:
+        robot.learn(str(index), [view_of(index, seed) for seed in range(3)])
+
+
+@pytest.mark.parametrize(("backbone", "teacher"), [("default", "cuda"), ("default", "cpu"), ("fast", "cuda"), ("accurate", "cuda")])
+def test_cpu_and_gpu_agree_on_confident_labels_from_one_memory(tmp_path, backbone, teacher):
+    with Recognizer(tmp_path, backbone=backbone, device=teacher) as robot:
+        teach(robot, range(COUNT))
+    crops = [view_of(index, seed) for index in range(COUNT + 5) for seed in range(10, 18)]
+    with Recognizer(tmp_path, device="cpu") as cpu, Recognizer(tmp_path) as gpu:
+        assert gpu.device == "cuda"
+        pairs = [(a, b) for a, b in zip(cpu.predict(crops), gpu.predict(crops), strict=True) if max(a.score, b.score) > 0.7]
+        scene = cv2.copyMakeBorder(view_of(0, 20), 100, 156, 300, 116, cv2.BORDER_REPLICATE)
+        assert cpu.detect(scene)[0].closest == gpu.detect(scene)[0].closest == "0"
+    assert len(pairs) > len(crops) / 2
+    assert np.mean([a.label == b.label for a, b in pairs]) >= 0.99
+
+
+def test_a_crop_depends_neither_on_its_batch_nor_on_a_lesson_beside_it():
+    with Recognizer(None, device="cuda") as robot, ThreadPoolExecutor(1) as other:
+        teach(robot, range(3))
+        namer, crops = robot.namer, [view_of(index % 4, index) for index in range(11)]
+        together = robot.predict(crops)
+        assert [robot.predict([crop])[0].score for crop in crops] == pytest.approx([p.score for p in together], abs=1e-5)
+        lesson = other.submit(teach, robot, [5])
+        while not lesson.done():
+            again = robot.predict(crops)
+            assert again == together or robot.namer is not namer
+        lesson.result()

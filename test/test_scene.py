@@ -1,0 +1,161 @@
+from contextlib import closing
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cl_perception.boxes import Box
+from cl_perception.demo.footage import turning
+from cl_perception.demo.tabletop import Tabletop
+from cl_perception.errors import InputError
+from cl_perception.evaluation.tables import FRAME_S, Tally, named_right, watch
+from cl_perception.scene.drawing import draw_detections
+
+KNOWN = ("mug", "duck", "car", "brick")
+BOXES = st.builds(Box, *[st.integers(-50, 50)] * 2, *[st.integers(1, 60)] * 2)
+
+
+@pytest.fixture
+def robot(robot, teach):
+    teach(robot, *KNOWN)
+    return robot
+
+
+@pytest.fixture
+def scene(table_of):
+    return table_of(*KNOWN, "ball")
+
+
+@given(BOXES, BOXES)
+def test_overlap_agrees_with_counting_pixels(a, b):
+    first, second = np.zeros((2, 170, 170), bool)
+    first[a.moved(50, 50).slices] = second[b.moved(50, 50).slices] = True
+    assert a.iou(b) == pytest.approx((first & second).sum() / (first | second).sum())
+    assert Box.around(first | second) == a.joined(b).moved(50, 50)
+
+
+def test_depth_gives_each_object_a_name_a_mask_and_an_upright_box(robot, scene):
+    view = scene[0]
+    detections = robot.detect(view.frame.image, view.frame.depth_m, view.frame.camera)
+    found = named_right(view, detections)
+    assert found.keys() == set(KNOWN)
+    (stranger,) = (each for each in detections if each.label is None)
+    assert stranger.box.iou(view.boxes["ball"]) > 0.7
+    a, b, c, _ = (view.centres_m[name] - found[name].box_3d.rotation[:, 2] * found[name].box_3d.size[2] / 2 for name in KNOWN)
+    table_normal = np.cross(b - a, c - a) / np.linalg.norm(np.cross(b - a, c - a))
+    for name, each in found.items():
+        truth = view.masks[name][each.box.slices]
+        assert (each.mask & truth).sum() / (each.mask | truth).sum() > 0.6
+        assert np.linalg.norm(each.box_3d.centre - view.centres_m[name]) < 0.02
+        assert abs(each.box_3d.rotation[:, 2] @ table_normal) > 0.99
+        assert np.linalg.det(each.box_3d.rotation) == pytest.approx(1, abs=1e-4)
+
+
+def test_millimetres_and_metres_give_the_same(robot, scene):
+    frame = scene[0].frame
+    millimetres = (frame.depth_m * 1000).round().astype(np.uint16)
+    metres = np.where(millimetres, millimetres / 1000, np.nan).astype(np.float32)
+    assert robot.detect(frame.image, millimetres, frame.camera) == robot.detect(frame.image, metres, frame.camera)
+
+
+def test_depth_may_be_coarser_uncalibrated_or_blank(robot, scene):
+    view = scene[0]
+    for depth in (view.frame.depth_m[::2, ::2], np.zeros((480, 640), np.uint16)):
+        found = named_right(view, robot.detect(view.frame.image, depth))
+        assert found.keys() == set(KNOWN)
+        assert all(each.box_3d is None for each in found.values())
+
+
+def test_depth_of_another_shape_is_not_aligned(robot, scene):
+    with pytest.raises(InputError, match="not aligned"):
+        robot.detect(scene[0].frame.image, np.ones((480, 848), np.uint16))
+
+
+def test_the_search_finds_several_of_a_kind_without_depth(robot, scene):
+    image = scene[0].frame.image
+    named = [each.label for each in robot.detect(np.hstack([image, image[:, ::-1]])) if each.label]
+    assert sorted(named) == sorted(KNOWN * 2)
+
+
+def test_an_object_in_the_background_of_later_lessons_is_still_found(robot, scene):
+    images = [view.frame.image for view in scene]
+    robot.learn("ball", images, boxes=[view.boxes["ball"] for view in scene])
+    assert named_right(scene[0], robot.detect(images[0])).keys() == {*KNOWN, "ball"}
+
+
+def test_an_empty_table_has_no_objects(robot):
+    with closing(Tabletop(3)) as table:
+        frame = table.look().frame
+    assert robot.detect(frame.image, frame.depth_m, frame.camera) == []
+    assert not any(each.label for each in robot.detect(frame.image))
+
+
+def test_an_object_held_up_is_found_and_marked_so(robot):
+    with closing(Tabletop(3)) as table:
+        frame = turning(table, "duck", 1, 0.4, held=True)[0].frame
+    assert [(each.label, each.held) for each in robot.detect(frame.image, frame.depth_m)] == [("duck", True)]
+
+
+def test_tracks_keep_their_ids_while_the_camera_moves_and_depth_drops_out(robot, teach, scene):
+    teach(robot, "ball")
+    clip = [replace(v, frame=replace(v.frame, depth_m=None)) if i % 5 == 4 else v for i, v in enumerate(scene * 3)]
+    tally = Tally()
+    tally.add(clip, watch(robot, clip, "depth"))
+    assert all(tally.named_right)
+    assert tally.id_switches == tally.false_names == 0
+
+
+@pytest.mark.parametrize("regions", ["auto", "center"])
+def test_an_object_swapped_in_place_is_renamed_within_half_a_second(robot, clip, regions):
+    steps = round(0.5 / FRAME_S)
+    names = ["mug", "duck", "ball", "car"]
+    answers = watch(robot, [clip(name, room=1)[0] for name in names for _ in range(steps)], regions)
+    assert [[each.label for each in last] for last in answers[steps - 1 :: steps]] == [["mug"], ["duck"], [None], ["car"]]
+
+
+def test_a_stranger_that_stays_is_announced_once(robot, scene):
+    announced = []
+    with closing(robot.watcher("depth")) as watcher:
+        for index, view in enumerate(scene * 3):
+            watcher.see(replace(view.frame, time_s=index * 0.2))
+            announced += [(index * 0.2, each.box.iou(view.boxes["ball"]) > 0.7) for each in watcher.newly_unknown(1.0)]
+    assert announced == [(1.0, True)]
+
+
+def test_a_still_scene_costs_almost_no_backbone_runs(robot, scene):
+    with closing(robot.watcher("depth")) as watcher:
+        watcher.see(scene[0].frame)
+        before = robot.namer.backbone.runs
+        for index in range(30):
+            watcher.see(replace(scene[0].frame, time_s=index / 30))
+    assert robot.namer.backbone.runs == before
+
+
+def test_the_resolution_may_change(robot, scene):
+    frame = scene[0].frame
+    smaller = replace(frame, image=cv2.resize(frame.image, (400, 300)), camera=None)
+    with closing(robot.watcher("depth")) as watcher:
+        assert all({each.label for each in watcher.see(view)} == {*KNOWN, None} for view in (frame, smaller, frame))
+
+
+@pytest.mark.parametrize("label", ["Tasse grün", "杯子", "<b>", "x" * 200])
+def test_any_label_is_drawn_and_the_frame_is_left_alone(robot, scene, label):
+    frame = scene[0].frame
+    original, (first, *_) = frame.image.copy(), robot.detect(frame.image, frame.depth_m, regions="depth")
+    drawn, other = (draw_detections(frame.image, [replace(first, label=text)]) for text in (label, "mug"))
+    assert (drawn != other).any()
+    assert np.array_equal(frame.image, original)
+
+
+def test_real_depth_frames_get_few_false_names_and_no_box_on_the_table(robot, data):
+    frames = [(path, path.with_name(path.name.replace("color", "depth"))) for path in sorted(data.glob("rgbd/*color*"))]
+    assert len(frames) == 5
+    for colour, depth in frames:
+        image = cv2.imread(str(colour))[..., ::-1]
+        detections = robot.detect(image, cv2.imread(str(depth.with_suffix(".png")), cv2.IMREAD_UNCHANGED), regions="depth")
+        assert len(detections) >= 4
+        assert all(each.box.area < Box.of(image).area / 5 for each in detections)
+        assert not {each.label for each in detections} & {"duck", "car"}
