@@ -25,6 +25,10 @@ class StoreError(PerceptionError):
     """The memory cannot be read or written."""
 
 
+class UnsupportedError(PerceptionError):
+    """The learner cannot do this exactly."""
+
+
 class BusyError(PerceptionError):
     """Another lesson is under way."""
 

@@ -4,9 +4,10 @@ import os
 import threading
 import uuid
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import asdict, replace
 from datetime import datetime, timezone
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -19,12 +20,12 @@ from cl_perception.features.crops import cut
 from cl_perception.features.recipes import Recipe, recipe_named
 from cl_perception.features.study import Observations, Study
 from cl_perception.inputs import as_image, depth_in_metres, each_subject
-from cl_perception.learners import LEARNERS, learner_named
+from cl_perception.learners import learner_named
 from cl_perception.learners.pool import Pool
 from cl_perception.learners.spotter import Spotter, distil_cells
 from cl_perception.learners.summaries import count_distinct
 from cl_perception.memory.labels import clean_label, is_ignored, label_key
-from cl_perception.memory.lesson import Lesson
+from cl_perception.memory.lesson import Arrays, Lesson, Memory
 from cl_perception.memory.store import Store
 from cl_perception.results import Detection, NewLesson, Prediction
 from cl_perception.scene.camera import Camera
@@ -35,6 +36,10 @@ from cl_perception.scene.watcher import Watcher
 
 _CROPS_AT_ONCE = 64
 _CONFUSED_SHARE = 0.25  # of a lesson's pictures
+
+
+def _go_on() -> None:
+    """For a lesson that nobody can cancel."""
 
 
 class Recognizer:
@@ -57,9 +62,10 @@ class Recognizer:
         self.path = self._store.path
         self.learner, recipe = self._method(learner, backbone)
         self._settings = {"learner": self.learner, "recipe": recipe.to_json()}
-        self._learner, self._cells = learner_named(self.learner), Pool("search", lambda _: 1.0)
+        self._open_learner = partial(learner_named, self.learner, device, threads)
+        self._learner, self._cells = self._open_learner(), Pool("search", lambda _: 1.0)
         self._changing = threading.RLock()
-        self.namer = Namer(Backbone(recipe, device, threads))
+        self.namer = Namer(Backbone(recipe, device, threads, self._learner.needs_pictures))
         self.backbone, self.device = recipe.name, self.namer.backbone.device
         self.threshold = threshold
         self._lessons: list[Lesson] = []
@@ -114,23 +120,33 @@ class Recognizer:
         """For a lesson whose pictures come one by one. `keep` takes its result."""
         return Study(self.namer.backbone)
 
-    def keep(self, label: str, observations: Observations) -> NewLesson:
-        originals, namer = observations.originals, self.namer
-        if not is_ignored(label) and namer.is_empty(originals).mean() > 0.5:
-            raise NoObjectError("The pictures show no object, only a bare surface or nothing at all.")
-        taken_for = Counter(each.label for each in namer.name(originals, observations.originals_masked) if each.label)
-        rivals = [
-            rival for rival, count in taken_for.most_common()
-            if count >= _CONFUSED_SHARE * len(originals) and label_key(rival) != label_key(label)
-        ]  # fmt: skip
-        statistics = self._learner.distil(observations) | distil_cells(observations)
-        lesson = Lesson(
-            str(uuid.uuid4()), label, datetime.now(timezone.utc), observations.frames, count_distinct(originals)
-        )
+    def keep(self, label: str, observations: Observations, check_cancelled: Callable[[], None] = _go_on) -> NewLesson:
+        return self.keep_sequence([(label, observations)], check_cancelled)[0]
+
+    def keep_sequence(
+        self, sequence: Sequence[tuple[str, Observations]], check_cancelled: Callable[[], None] = _go_on
+    ) -> list[NewLesson]:
+        """Several lessons as one step of training, which matters to the learners that train by gradient."""
+        rivals = [self._confusable(label, observations) for label, observations in sequence]
+        statistics = [_halved(self._learner.distil(each) | distil_cells(each)) for _, each in sequence]
         with self._changing:
-            lesson = self._store.add(lesson, {k: v.astype(np.float16) for k, v in statistics.items()}, self._settings)
+            revision, memory = self._store.revision(), self._store.memory()
+            spellings = {label_key(label): label for label in memory.labels}
+            taught = [
+                (_new_lesson(spellings.setdefault(label_key(label), clean_label(label)), observations), observations)
+                for label, observations in sequence
+            ]
+            weights = self._learner.train(taught, memory, check_cancelled)
+            check_cancelled()
+            lessons = [(lesson, own) for (lesson, _), own in zip(taught, statistics, strict=True)]
+            stored = self._store.add(lessons, self._settings, weights, revision)
             self._solve()
-        return NewLesson(**asdict(lesson), confusable_with=tuple(rivals))
+        return [NewLesson(**asdict(each), confusable_with=own) for each, own in zip(stored, rivals, strict=True)]
+
+    def consolidate(self) -> None:
+        """Lets a learner that trains by gradient go over what it knows."""
+        if self._lessons:
+            self.keep_sequence([])
 
     def predict(self, crops: Iterable[Pixels], masks: Iterable[Mask | None] | None = None) -> list[Prediction]:
         """One prediction for each picture of an object."""
@@ -187,32 +203,47 @@ class Recognizer:
     def knowing_only(self, labels: Collection[str]) -> Namer:
         """How crops would be named had only these been taught, of which there is at least one."""
         with self._changing:
-            lessons = [lesson for lesson in self._lessons if lesson.label in labels]
-            return replace(self.namer, head=learner_named(self.learner).solve(lessons, self._store.statistics))
+            self._store.require_closed_form("set categories aside")
+            memory = Memory([lesson for lesson in self._lessons if lesson.label in labels], self._store.statistics)
+            return replace(self.namer, head=self._open_learner().solve(memory))
+
+    def _confusable(self, label: str, observations: Observations) -> tuple[str, ...]:
+        originals = observations.originals
+        if not is_ignored(label) and originals.empty.mean() > 0.5:
+            raise NoObjectError("The pictures show no object, only a bare surface or nothing at all.")
+        taken_for = Counter(each.label for each in self.namer.name(originals) if each.label)
+        often = (rival for rival, count in taken_for.most_common() if count >= _CONFUSED_SHARE * len(originals.empty))
+        return tuple(rival for rival in often if label_key(rival) != label_key(label))
 
     def _solve(self) -> None:
-        with self._store.snapshot():
-            lessons, revision = self._store.lessons(), self._store.revision()
+        with self._store.snapshot() as memory:
+            revision = self._store.revision()
             if self._store.settings() not in ({}, self._settings):
-                raise StoreError(
-                    f"{self.path} has meanwhile been taught with another backbone or learner: open it again."
-                )
-            self._cells.update(lessons, self._store.statistics)
-            head = self._learner.solve(lessons, self._store.statistics) if lessons else None
-        self.namer = replace(self.namer, head=head, spotter=Spotter(self._cells) if lessons else None)
-        self._lessons, self._revision = lessons, revision
+                raise StoreError(f"{self.path} has meanwhile been taught with another backbone or learner.")
+            self._cells.update(memory)
+            head = self._learner.solve(memory) if memory.lessons else None
+        self.namer = replace(self.namer, head=head, spotter=Spotter(self._cells) if memory.lessons else None)
+        self._lessons, self._revision = list(memory.lessons), revision
 
     def _method(self, learner: str, backbone: str) -> tuple[str, Recipe]:
         if not (stored := self._store.settings()):
-            return "analytic" if learner == "auto" else learner, recipe_named(
-                "default" if backbone == "auto" else backbone
-            )
-        if (recipe := Recipe.from_json(stored.get("recipe", ""))) is None or stored.get("learner") not in LEARNERS:
-            raise StoreError(f"{self.path} is damaged, or its recipe or learner is from a newer cl_perception.")
-        for kind, asked, own in ("learner", learner, stored["learner"]), ("backbone", backbone, recipe.name):
+            recipe = recipe_named("default" if backbone == "auto" else backbone)
+            return "analytic" if learner == "auto" else learner, recipe
+        if (known := Recipe.from_json(stored.get("recipe", ""))) is None or "learner" not in stored:
+            raise StoreError(f"{self.path} is damaged, or its recipe is from a newer cl_perception.")
+        for kind, asked, own in ("learner", learner, stored["learner"]), ("backbone", backbone, known.name):
             if asked not in ("auto", own):
                 raise StoreError(
                     f"{self.path} was taught with the {kind} {own!r}, and keeps no pictures to retrain {asked!r} from. "
                     f"Leave the {kind} on 'auto', or use another store."
                 )
-        return stored["learner"], recipe
+        return stored["learner"], known
+
+
+def _new_lesson(label: str, observations: Observations) -> Lesson:
+    distinct_views = count_distinct(observations.originals.features)
+    return Lesson(str(uuid.uuid4()), label, datetime.now(timezone.utc), observations.frames, distinct_views)
+
+
+def _halved(statistics: Arrays) -> Arrays:
+    return {name: array.astype(np.float16) for name, array in statistics.items()}

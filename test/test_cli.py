@@ -111,7 +111,10 @@ def test_a_recording_teaches_and_is_named(run, save, photos, tmp_path, storage):
     types = get_typestore(Stores.LATEST)
     header = types.types["std_msgs/msg/Header"](types.types["builtin_interfaces/msg/Time"](0, 0), "")
     with Writer(tmp_path / "bag", version=9, storage_plugin=storage) as bag:
-        colour, _ = (bag.add_connection(f"/camera/{kind}/image_raw", "sensor_msgs/msg/Image", typestore=types) for kind in ("color", "depth"))
+        colour, _ = (
+            bag.add_connection(f"/camera/{kind}/image_raw", "sensor_msgs/msg/Image", typestore=types)
+            for kind in ("color", "depth")
+        )
         for time_ns, photo in enumerate(photos("duck")):
             height, width, _ = photo.shape
             image = types.types[colour.msgtype](header, height, width, "bgr8", 0, 3 * width, photo[..., ::-1].ravel())
@@ -142,6 +145,8 @@ def test_evaluate_measures_a_users_own_folder(run, save, photos, tmp_path):
 def test_real_objects_are_recognised_in_other_places(run, data, tmp_path):
     for part in ("teach", "test"):
         for folder in sorted((data / "moved" / part).iterdir())[1::4]:
-            shutil.copytree(folder, tmp_path / "moved" / part / folder.name, ignore=shutil.ignore_patterns("*.mask.png"))
+            shutil.copytree(
+                folder, tmp_path / "moved" / part / folder.name, ignore=shutil.ignore_patterns("*.mask.png")
+            )
     run("evaluate", tmp_path / "moved", "--quick", "--json", tmp_path / "figures.json")
     assert json.loads((tmp_path / "figures.json").read_text())["moved"]["top-1"]["all"] >= 85

@@ -49,7 +49,9 @@ def every_encoding(rgb):
         alpha = np.dstack([samples, samples[..., :1]]).astype(samples.dtype)
         yield from (raw(f"rgb{bits}", samples), raw(f"bgr{bits}", samples[..., ::-1], padding=1))
         yield from (raw(f"rgba{bits}", alpha), raw(f"bgra{bits}", alpha[..., [2, 1, 0, 3]]))
-        yield from (raw(f"bayer_{pattern}{bits}", mosaic(samples, pattern)) for pattern in ("rggb", "bggr", "gbrg", "grbg"))
+        yield from (
+            raw(f"bayer_{pattern}{bits}", mosaic(samples, pattern)) for pattern in ("rggb", "bggr", "gbrg", "grbg")
+        )
     chroma = np.dstack([u[:, ::2], v[:, ::2]]).reshape(y.shape)
     yield from (raw(name, np.dstack([y, chroma])) for name in ("yuyv", "yuv422_yuy2"))
     yield from (raw(name, np.dstack([chroma, y]), padding=4) for name in ("uyvy", "yuv422"))

@@ -6,9 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cl_perception import Recognizer
+from cl_perception.memory.store import Store
 
 NAMES = ("mug", "duck", "car", "brick")
-LESSONS = st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from(NAMES)), min_size=1, max_size=4, unique_by=lambda each: each[1])
+LESSONS = st.lists(
+    st.tuples(st.sampled_from("abc"), st.sampled_from(NAMES)), min_size=1, max_size=4, unique_by=lambda each: each[1]
+)
 few = settings(max_examples=6)
 
 
@@ -91,3 +94,17 @@ def test_a_reopened_memory_gives_the_same_scores(robot, teach, store, answers, t
     with Recognizer(store, device="cpu") as reopened:
         assert_same(answers(reopened), answers())
         assert np.array_equal([each.box for each in reopened.detect(image)], [each.box for each in robot.detect(image)])
+
+
+def test_the_cache_of_a_large_memory_changes_no_score(robot, tmp_path, teach, answers, monkeypatch):
+    monkeypatch.setattr("cl_perception.learners.pool.LESSONS_BETWEEN_CACHINGS", 2)
+    with Recognizer(tmp_path, device="cpu") as first:
+        teach(first, "mug", "duck", "car")
+        with Recognizer(tmp_path, device="cpu") as second:
+            assert len(Store(tmp_path).memory().cache) == 2
+            teach(robot, "mug", "duck", "car")
+            assert_same(answers(second), answers())
+            for recognizer in (robot, first):
+                recognizer.forget("mug")
+            second.refresh()
+            assert_same(answers(second), answers())

@@ -25,14 +25,18 @@ def teach(robot, indices):
         robot.learn(str(index), [view_of(index, seed) for seed in range(3)])
 
 
-@pytest.mark.parametrize(("backbone", "teacher"), [("default", "cuda"), ("default", "cpu"), ("fast", "cuda"), ("accurate", "cuda")])
+@pytest.mark.parametrize(
+    ("backbone", "teacher"), [("default", "cuda"), ("default", "cpu"), ("fast", "cuda"), ("accurate", "cuda")]
+)
 def test_cpu_and_gpu_agree_on_confident_labels_from_one_memory(tmp_path, backbone, teacher):
     with Recognizer(tmp_path, backbone=backbone, device=teacher) as robot:
         teach(robot, range(COUNT))
     crops = [view_of(index, seed) for index in range(COUNT + 5) for seed in range(10, 18)]
     with Recognizer(tmp_path, device="cpu") as cpu, Recognizer(tmp_path) as gpu:
         assert gpu.device == "cuda"
-        pairs = [(a, b) for a, b in zip(cpu.predict(crops), gpu.predict(crops), strict=True) if max(a.score, b.score) > 0.7]
+        pairs = [
+            (a, b) for a, b in zip(cpu.predict(crops), gpu.predict(crops), strict=True) if max(a.score, b.score) > 0.7
+        ]
         scene = cv2.copyMakeBorder(view_of(0, 20), 100, 156, 300, 116, cv2.BORDER_REPLICATE)
         assert cpu.detect(scene)[0].closest == gpu.detect(scene)[0].closest == "0"
     assert len(pairs) > len(crops) / 2
@@ -44,7 +48,9 @@ def test_a_crop_depends_neither_on_its_batch_nor_on_a_lesson_beside_it():
         teach(robot, range(3))
         namer, crops = robot.namer, [view_of(index % 4, index) for index in range(11)]
         together = robot.predict(crops)
-        assert [robot.predict([crop])[0].score for crop in crops] == pytest.approx([p.score for p in together], abs=1e-5)
+        assert [robot.predict([crop])[0].score for crop in crops] == pytest.approx(
+            [p.score for p in together], abs=1e-5
+        )
         lesson = other.submit(teach, robot, [5])
         while not lesson.done():
             again = robot.predict(crops)

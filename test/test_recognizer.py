@@ -51,7 +51,9 @@ def test_one_label_may_cover_unlike_things(robot, observed, teach, photos):
 def test_masks_may_come_and_go(robot, clip, photos, taught_with):
     for name in ("mug", "duck"):
         robot.learn(
-            name, [v.frame.image for v in clip(name)], **{taught_with: [getattr(v, taught_with)[name] for v in clip(name)]}
+            name,
+            [v.frame.image for v in clip(name)],
+            **{taught_with: [getattr(v, taught_with)[name] for v in clip(name)]},
         )
     views = clip("mug", room=1)
     assert labels(robot, [v.frame.image for v in views], masks=[v.masks["mug"] for v in views]) == {"mug"}

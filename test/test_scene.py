@@ -44,7 +44,9 @@ def test_depth_gives_each_object_a_name_a_mask_and_an_upright_box(robot, scene):
     assert found.keys() == set(KNOWN)
     (stranger,) = (each for each in detections if each.label is None)
     assert stranger.box.iou(view.boxes["ball"]) > 0.7
-    a, b, c, _ = (view.centres_m[name] - found[name].box_3d.rotation[:, 2] * found[name].box_3d.size[2] / 2 for name in KNOWN)
+    a, b, c, _ = (
+        view.centres_m[name] - found[name].box_3d.rotation[:, 2] * found[name].box_3d.size[2] / 2 for name in KNOWN
+    )
     table_normal = np.cross(b - a, c - a) / np.linalg.norm(np.cross(b - a, c - a))
     for name, each in found.items():
         truth = view.masks[name][each.box.slices]
@@ -113,7 +115,12 @@ def test_an_object_swapped_in_place_is_renamed_within_half_a_second(robot, clip,
     steps = round(0.5 / FRAME_S)
     names = ["mug", "duck", "ball", "car"]
     answers = watch(robot, [clip(name, room=1)[0] for name in names for _ in range(steps)], regions)
-    assert [[each.label for each in last] for last in answers[steps - 1 :: steps]] == [["mug"], ["duck"], [None], ["car"]]
+    assert [[each.label for each in last] for last in answers[steps - 1 :: steps]] == [
+        ["mug"],
+        ["duck"],
+        [None],
+        ["car"],
+    ]
 
 
 def test_a_stranger_that_stays_is_announced_once(robot, scene):
@@ -155,7 +162,9 @@ def test_real_depth_frames_get_few_false_names_and_no_box_on_the_table(robot, da
     assert len(frames) == 5
     for colour, depth in frames:
         image = cv2.imread(str(colour))[..., ::-1]
-        detections = robot.detect(image, cv2.imread(str(depth.with_suffix(".png")), cv2.IMREAD_UNCHANGED), regions="depth")
+        detections = robot.detect(
+            image, cv2.imread(str(depth.with_suffix(".png")), cv2.IMREAD_UNCHANGED), regions="depth"
+        )
         assert len(detections) >= 4
         assert all(each.box.area < Box.of(image).area / 5 for each in detections)
         assert not {each.label for each in detections} & {"duck", "car"}

@@ -17,9 +17,10 @@ from hypothesis import strategies as st
 
 from cl_perception import Recognizer
 from cl_perception.errors import InputError, StoreError
+from cl_perception.memory.database import FORMAT_VERSION
 from cl_perception.memory.labels import clean_label, label_key
 from cl_perception.memory.lesson import Lesson
-from cl_perception.memory.store import FILE_NAME, FORMAT_VERSION, Store, store_folder
+from cl_perception.memory.store import FILE_NAME, Store, store_folder
 
 TEXTS = ["Tasse grün", "杯子", "a/b", "<b>", "=1+1", "../x", "'; DROP TABLE lessons; --", "007"]
 
@@ -27,7 +28,7 @@ TEXTS = ["Tasse grün", "杯子", "a/b", "<b>", "=1+1", "../x", "'; DROP TABLE l
 def add(store, label, numbers=None):
     numbers = np.zeros(70_000, np.float16) if numbers is None else numbers
     lesson = Lesson(str(uuid.uuid4()), label, datetime.now(timezone.utc), 1, 1)
-    return store.add(lesson, {"numbers": numbers}, {"learner": "any"})
+    return store.add([(lesson, {"numbers": numbers})], {"learner": "any"})[0]
 
 
 @contextmanager
@@ -98,7 +99,10 @@ def test_a_lesson_is_small_and_holds_no_pictures(store):
 def test_a_full_disk_fails_the_lesson_and_changes_nothing(store, observed, photos):
     with Recognizer(store, device="cpu") as robot:
         before, ball = robot.predict(photos("ball")), observed("ball")
-        with disk_full_beyond(robot.path.stat().st_size + 8192), pytest.raises(StoreError, match="Cannot use the memory"):
+        with (
+            disk_full_beyond(robot.path.stat().st_size + 8192),
+            pytest.raises(StoreError, match="Cannot use the memory"),
+        ):
             robot.keep("ball", ball)
         assert robot.predict(photos("ball")) == before
         assert len(Store(store).lessons()) == 3

@@ -85,7 +85,9 @@ def test_a_box_is_followed_without_depth_while_the_object_turns_and_moves(robot)
 def test_another_object_in_its_place_pauses_the_lesson(robot, clip, photos, with_depth):
     duck, mug = ([v.frame for v in clip(name)] if with_depth else colour_only(clip(name)) for name in ("duck", "mug"))
     frames = chain(duck[:1] * 3, mug, cycle(duck[:1]))
-    _, reports = run_lesson(robot, frames, Request("duck", None if with_depth else clip("duck")[0].boxes["duck"], frames=4, duration_s=0))
+    _, reports = run_lesson(
+        robot, frames, Request("duck", None if with_depth else clip("duck")[0].boxes["duck"], frames=4, duration_s=0)
+    )
     assert sum(report.phase == "paused" for report in reports) == len(mug)
     assert "lost" in next(report.hint for report in reports if report.phase == "paused")
     assert {each.label for each in robot.predict(photos("mug"))} == {None}
@@ -105,7 +107,8 @@ def test_a_timeout_ends_the_lesson(robot, clip):
 
 
 @pytest.mark.parametrize(
-    "fields", [{"frames": 1001}, {"duration_s": -1}, {"timeout_s": float("nan")}, {"box": Box(0, 0, 9, 9), "track_id": 1}]
+    "fields",
+    [{"frames": 1001}, {"duration_s": -1}, {"timeout_s": float("nan")}, {"box": Box(0, 0, 9, 9), "track_id": 1}],
 )
 def test_a_senseless_request_names_its_field(fields):
     with pytest.raises(InputError, match=next(iter(fields))):

@@ -3,13 +3,18 @@ import pytest
 from cl_perception.media.topics import colour_cameras, depth_beside, info_beside
 
 DRIVERS = {
-    "RealSense": ("/camera/camera/color/image_raw", "/camera/camera/aligned_depth_to_color/image_raw", "/camera/camera/depth/image_rect_raw", "/camera/camera/infra1/image_rect_raw"),
+    "RealSense": (
+        "/camera/camera/color/image_raw",
+        "/camera/camera/aligned_depth_to_color/image_raw",
+        "/camera/camera/depth/image_rect_raw",
+        "/camera/camera/infra1/image_rect_raw",
+    ),
     "Orbbec": ("/camera/color/image_raw", "/camera/depth/image_raw", "/camera/ir/image_raw"),
     "OAK": ("/oak/rgb/image_raw", "/oak/stereo/image_raw", "/oak/rgb/image_rect"),
     "Azure Kinect": ("/rgb/image_raw", "/depth_to_rgb/image_raw", "/depth/image_raw"),
     "Gazebo": ("/rgbd_camera/image", "/rgbd_camera/depth_image"),
     "webcam": ("/image_raw", None, "/image_raw/compressed"),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("driver", DRIVERS)

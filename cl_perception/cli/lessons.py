@@ -1,10 +1,12 @@
-"""cl_perception list, forget, rename and undo. They edit the store alone, and so start no backbone."""
+"""cl_perception list, forget, rename, undo, export and import. They use the store alone, and so start no backbone."""
 
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Callable
+from pathlib import Path
 
 from cl_perception.cli.options import add_store
+from cl_perception.memory.archive import export_lessons, import_lessons
 from cl_perception.memory.lesson import counted, describe
 from cl_perception.memory.store import Store
 
@@ -23,6 +25,10 @@ def add_commands(add: Callable[..., ArgumentParser]) -> None:
     command("forget", forget, "forget a category, or one lesson by its id, for good", "label_or_id")
     command("rename", rename, "rename a category, or relabel one lesson", "label_or_id", "new_label")
     command("undo", undo, "forget the newest lesson")
+    exporting = command("export", export, "write categories to a file, for another robot", "file")
+    exporting.add_argument("labels", nargs="*", metavar="LABEL", help="default: all")
+    exporting.add_argument("--with-weights", action="store_true", help="add the networks, for a robot that is offline")
+    command("import", take_in, "add the categories of an exported file", "file")
 
 
 def list_taught(arguments: Namespace) -> None:
@@ -52,3 +58,13 @@ def rename(arguments: Namespace) -> None:
 
 def undo(arguments: Namespace) -> None:
     print(f"Forgot {describe([Store(arguments.store, create=False).undo()])}.")
+
+
+def export(arguments: Namespace) -> None:
+    store = Store(arguments.store, create=False)
+    lessons = export_lessons(store, Path(arguments.file), arguments.labels, arguments.with_weights)
+    print(f"Exported {counted(len(lessons), 'lesson')} to {arguments.file}.")
+
+
+def take_in(arguments: Namespace) -> None:
+    print(f"Imported {counted(len(import_lessons(Store(arguments.store), Path(arguments.file))), 'new lesson')}.")

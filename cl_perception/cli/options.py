@@ -17,7 +17,7 @@ def add_store(parser: ArgumentParser) -> None:
 
 
 def add_method(parser: ArgumentParser) -> None:
-    parser.add_argument("--learner", default="auto", choices=("auto", *LEARNERS))
+    parser.add_argument("--learner", default="auto", help=f"auto, {', '.join(LEARNERS)}")
     parser.add_argument("--backbone", default="auto", choices=("auto", *RECIPES))
     parser.add_argument("--device", default="auto", choices=DEVICES)
     parser.add_argument("--threads", type=int)

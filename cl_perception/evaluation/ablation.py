@@ -8,20 +8,19 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from cl_perception.arrays import Floats
+from cl_perception.arrays import Floats, Mask
 from cl_perception.evaluation.datasets import PictureSet
 from cl_perception.evaluation.metrics import percent
 from cl_perception.evaluation.recognition import FEW_PHOTOS, Exam, Figure, spread
-from cl_perception.features.recipes import DINO
+from cl_perception.features.description import Descriptions
+from cl_perception.features.recipes import DINO, PART_FEATURES
 from cl_perception.features.study import Observations
 from cl_perception.learners.analytic import AnalyticLearner
 from cl_perception.learners.summaries import count_distinct, unit
 from cl_perception.media.pictures import read_picture
 from cl_perception.memory.labels import clean_label
-from cl_perception.memory.lesson import Lesson
+from cl_perception.memory.lesson import Lesson, Memory
 from cl_perception.recognizer import Recognizer
-
-PART_SIZES = {"kind": 384, "looks": 384, "texture": 256, "colour": 363}
 
 
 def measure_ablation(pictures: PictureSet, recognizer: Recognizer) -> Iterator[Figure]:
@@ -33,18 +32,27 @@ def measure_ablation(pictures: PictureSet, recognizer: Recognizer) -> Iterator[F
                 study.add(read_picture(path))
             studied[label] = replace(study.finish(), cells=np.empty(0))
 
+    tests = exam.crops.features
     yield (
         "these features, nearest mean",
-        _nearest_mean({k: o.originals for k, o in studied.items()}, exam.features, exam),
+        _nearest_mean({k: o.originals.features for k, o in studied.items()}, tests, exam),
     )
-    yield "and variations", _nearest_mean({k: o.views for k, o in studied.items()}, exam.features, exam)
-    yield "and whitening and modes: the default", _analytic(studied, exam.features, exam)
-    plain = {k: replace(o, views=o.originals, masked=np.ones(len(o.originals), bool)) for k, o in studied.items()}
-    yield "the default without variations", _analytic(plain, exam.features, exam)
-    parts = np.repeat(list(mix := recognizer.namer.backbone.recipe.mix), [PART_SIZES[part] for part in mix])
+    yield "and variations", _nearest_mean({k: o.views.features for k, o in studied.items()}, tests, exam)
+    yield "and whitening and modes: the default", _analytic(studied, exam.crops, exam)
+    plain = {k: replace(o, variations=o.originals._replace(masked=~o.originals.masked)) for k, o in studied.items()}
+    yield "the default without variations", _analytic(plain, exam.crops, exam)
+    parts = np.repeat(list(mix := recognizer.namer.backbone.recipe.mix), [PART_FEATURES[part] for part in mix])
     for part in mix:
-        rest = {k: replace(o, views=unit(o.views[:, parts != part])) for k, o in studied.items()}
-        yield f"the default without the {part!r} features", _analytic(rest, unit(exam.features[:, parts != part]), exam)
+        kept = parts != part
+        rest = {
+            k: replace(o, originals=_only(o.originals, kept), variations=_only(o.variations, kept))
+            for k, o in studied.items()
+        }
+        yield f"the default without the {part!r} features", _analytic(rest, _only(exam.crops, kept), exam)
+
+
+def _only(crops: Descriptions, columns: Mask) -> Descriptions:
+    return crops._replace(features=unit(crops.features[:, columns]))
 
 
 def _plain_transformer(pictures: PictureSet, exam: Exam) -> Iterator[Figure]:
@@ -72,11 +80,11 @@ def _nearest_mean(taught: dict[str, Floats], tests: Floats, exam: Exam) -> list[
     return _top_1(list(taught), (tests @ means.T).argmax(1), exam)
 
 
-def _analytic(studied: dict[str, Observations], tests: Floats, exam: Exam) -> list[float]:
+def _analytic(studied: dict[str, Observations], tests: Descriptions, exam: Exam) -> list[float]:
     learner = AnalyticLearner()
-    lessons = [Lesson(k, k, datetime.now(), o.frames, count_distinct(o.originals)) for k, o in studied.items()]
-    head = learner.solve(lessons, lambda lesson: learner.distil(studied[lesson.id]))
-    return _top_1(head.labels, head.judge(tests, np.zeros(len(tests), bool))[0], exam)
+    lessons = [Lesson(k, k, datetime.now(), o.frames, count_distinct(o.originals.features)) for k, o in studied.items()]
+    head = learner.solve(Memory(lessons, lambda lesson: learner.distil(studied[lesson.id])))
+    return _top_1(head.labels, head.judge(tests)[0], exam)
 
 
 def _top_1(labels: list[str], chosen: Floats, exam: Exam) -> list[float]:

@@ -11,6 +11,7 @@ from cl_perception.arrays import Floats, Mask
 from cl_perception.evaluation.datasets import PictureSet
 from cl_perception.evaluation.metrics import auroc, calibration_error, percent
 from cl_perception.features.crops import cut
+from cl_perception.features.description import Descriptions
 from cl_perception.media.pictures import read_mask, read_picture
 from cl_perception.memory.labels import clean_label
 from cl_perception.recognizer import Recognizer
@@ -40,18 +41,18 @@ class Exam:
 
     def __init__(self, pictures: PictureSet, namer: Namer, masked: bool = False) -> None:
         paths, labels = zip(*pictures.test, strict=True)
-        self.truth, self._masked = np.array([clean_label(label) for label in labels]), [masked] * len(paths)
+        self.truth = np.array([clean_label(label) for label in labels])
         batches = (
             [cut(read_picture(path), mask=read_mask(path) if masked else None) for path in paths[i : i + 32]]
             for i in tqdm(range(0, len(paths), 32), f"{pictures.name}: testing", leave=False, disable=None)
         )
-        self.features = np.concatenate([namer.backbone.describe(crops)[0] for crops in batches])
+        self.crops = Descriptions.joined(map(namer.backbone.describe, batches))
         even = np.isin(labels, list(pictures.teach)[::2])
         self.groups = [np.ones_like(even), even, ~even]
 
     def sit(self, namer: Namer) -> Outcome:
         assert namer.head
-        predictions = namer.name(self.features, self._masked)
+        predictions = namer.name(self.crops)
         return Outcome(
             np.array([each.closest for each in predictions]) == self.truth,
             np.array([each.label is not None for each in predictions]),

@@ -61,7 +61,7 @@ def measure_tables(recognizer: Recognizer, seed: int = FIRST_SEED) -> Iterator[F
             recognizer.forget(label)
         with closing(Tabletop(seed)) as table:
             for name in tqdm(MODELS, "teaching", leave=False, disable=None):
-                teach_live(recognizer, name, turning(table, name, 16, 0.4 if held else 0.5, held))
+                teach_live(recognizer, name, turning(table, name, 24, 0.4 if held else 0.5, held))
         for title, clips in scenes.items():
             tally = Tally()
             for clip in tqdm(clips(seed), title, leave=False, disable=None):

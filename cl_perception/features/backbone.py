@@ -2,35 +2,38 @@
 
 import os
 import sys
-import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
-from pathlib import Path
 
 import cv2
 import numpy as np
+import safetensors.numpy
 from threadpoolctl import threadpool_limits
 
 from cl_perception.arrays import Floats, Pixels
-from cl_perception.errors import InputError, SetupError
+from cl_perception.errors import InputError
 from cl_perception.features.crops import Crop, cut
+from cl_perception.features.description import Descriptions
 from cl_perception.features.devices import open_runtime
 from cl_perception.features.recipes import CROP_PX, TILE_CELLS, Recipe
 from cl_perception.features.scenery import empty_surfaces
+from cl_perception.features.weights import cache_folder, write_whole
 
 MOST_DEFAULT_THREADS = 8
+LIKE_A_SURFACE = 0.34  # a cosine
 _BACKGROUND_NICENESS = 10
 
 
 class Backbone:
-    def __init__(self, recipe: Recipe, device: str = "auto", threads: int | None = None) -> None:
+    def __init__(
+        self, recipe: Recipe, device: str = "auto", threads: int | None = None, keeps_pixels: bool = False
+    ) -> None:
         if threads is not None:
             _limit_libraries(threads)
-        self.recipe = recipe
+        self.recipe, self._keeps_pixels = recipe, keeps_pixels
         self.threads = threads or min(os.cpu_count() or 1, MOST_DEFAULT_THREADS)
-        self._cache = _cache_folder(recipe)
+        self._cache = cache_folder(recipe.fingerprint)
         self._runtime = open_runtime(recipe, device, self._cache)
         self.device = self._runtime.device
         self.runs = 0  # crops and tiles so far
@@ -38,6 +41,7 @@ class Backbone:
         self._this_thread = threading.local()
         # Work handed to this yields to recognition.
         self.background = ThreadPoolExecutor(self.threads, "lesson", self._enter_background)
+        self._emptiness = self._describe_emptiness()
 
     def close(self) -> None:
         self.background.shutdown(cancel_futures=True)
@@ -47,26 +51,27 @@ class Backbone:
         """From now on, the calling thread's work runs in the background."""
         self._this_thread.map = self.background.map
 
-    def describe(self, crops: Sequence[Crop]) -> tuple[Floats, Floats]:
-        """Each crop's unit feature vector, and a coarse map of the log-odds that a place lies on the object."""
+    def describe(self, crops: Sequence[Crop]) -> Descriptions:
         features, odds = self._run("describer", Crop.network_inputs, crops)
-        return features, odds
+        # A plain box resembles a bare surface too, but it has an outline.
+        bare = (features @ self._emptiness.T).max(1) > LIKE_A_SURFACE
+        empty = [is_bare and not crop.has_outline for is_bare, crop in zip(bare, crops, strict=True)]
+        pixels = [crop.network_inputs()["pixels"] if self._keeps_pixels else () for crop in crops]
+        masked = [crop.masked for crop in crops]
+        return Descriptions(features, odds, np.array(masked), np.array(empty), np.array(pixels, np.uint8))
 
     def scan(self, tiles: Sequence[Pixels]) -> Floats:
         """A feature vector for each cell of each tile: tiles x rows x columns x features."""
         (cells,) = self._run("scanner", lambda tile: {"pixels": tile}, tiles)
         return cells.reshape(len(tiles), TILE_CELLS, TILE_CELLS, -1)
 
-    @cached_property
-    def emptiness(self) -> Floats:
+    def _describe_emptiness(self) -> Floats:
         """The features of surfaces with nothing on them."""
-        path = self._cache / f"emptiness-{self.device}.npy"
+        path = self._cache / f"emptiness-{self.device}.safetensors"
         if not path.exists():
-            features, _ = self.describe([cut(surface) for surface in empty_surfaces(CROP_PX)])
-            with tempfile.NamedTemporaryFile(dir=self._cache, delete=False) as file:
-                np.save(file, features)
-            Path(file.name).replace(path)
-        return np.load(path)
+            features, _ = self._run("describer", Crop.network_inputs, list(map(cut, empty_surfaces(CROP_PX))))
+            write_whole(path, safetensors.numpy.save({"features": features}))
+        return safetensors.numpy.load_file(path)["features"]
 
     def _run(self, network: str, prepare: Callable[..., dict[str, Floats]], items: Sequence) -> list[Floats]:
         def run_batch(start: int) -> Sequence[Floats]:
@@ -89,12 +94,3 @@ def _limit_libraries(threads: int) -> None:
         raise InputError(f"threads is {threads}, and must be at least 1.")
     cv2.setNumThreads(threads)
     threadpool_limits(threads)
-
-
-def _cache_folder(recipe: Recipe) -> Path:
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "cl_perception" / recipe.fingerprint
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise SetupError(f"Cannot make the cache {folder}: set XDG_CACHE_HOME to a writable folder.") from error
-    return folder

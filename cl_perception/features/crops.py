@@ -21,6 +21,13 @@ class Crop:
     region: Floats  # 0 to 1 for each pixel: where the object may be
     masked: bool = False  # the region is the object's own outline
 
+    @property
+    def has_outline(self) -> bool:
+        """Whether a good part of the middle has colours that are found nowhere along the rim."""
+        cells = cv2.resize(self.pixels, (28, 28), interpolation=cv2.INTER_AREA).astype(np.float32)
+        rim = np.concatenate([cells[0], cells[-1], cells[:, 0], cells[:, -1]])
+        return self.masked or bool((np.abs(cells[..., None, :] - rim).max(3).min(2) > 18).mean() > 0.04)
+
     def over(self, backdrop: Pixels) -> Pixels:
         return cv2.blendLinear(self.pixels, backdrop, self.region, 1 - self.region)
 

@@ -15,6 +15,7 @@ CELL_PX = 14
 TILE_CELLS = 18
 TILE_PX = TILE_CELLS * CELL_PX
 SEARCH_PX = 34 * CELL_PX  # the shorter side of a frame that is searched
+PART_FEATURES = {"kind": 384, "looks": 384, "texture": 256, "colour": 363}
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Weights:
     model: str
     revision: str
     licence: str
+    sha256: str = ""  # needed only of weights that an export may carry
 
 
 @dataclass(frozen=True)
@@ -51,12 +53,30 @@ class Recipe:
         return f"{self.name}-{hashlib.sha256(self.to_json().encode()).hexdigest()[:16]}"
 
     @property
+    def crop_features(self) -> int:
+        return sum(PART_FEATURES[part] for part in self.mix)
+
+    @property
+    def cell_features(self) -> int:
+        return 492 if self.transformer else 500
+
+    @property
     def networks(self) -> list[Weights]:
         return [weights for weights in (self.convnet, self.transformer) if weights]
 
 
-MOBILENET = Weights("mobilenetv3_large_100.ra_in1k", "96f46a1c52932f27492dff66c72378eb99b443a7", "Apache-2.0")
-DINO = Weights("vit_small_patch14_dinov2.lvd142m", "4610ca143709d58a633b6397a74412c2c3842454", "Apache-2.0")
+MOBILENET = Weights(
+    "mobilenetv3_large_100.ra_in1k",
+    "96f46a1c52932f27492dff66c72378eb99b443a7",
+    "Apache-2.0",
+    "f425af34cc1cead2b5d6211f789a1f30b94835dc32f9c0fcc5a916e4fd2dde85",
+)
+DINO = Weights(
+    "vit_small_patch14_dinov2.lvd142m",
+    "4610ca143709d58a633b6397a74412c2c3842454",
+    "Apache-2.0",
+    "04d27f3400d059fc0cfd7d17dd1909a75bf3ea8fb3eeb48b97cb99e57ee20081",
+)
 
 _CONVNET_MIX = {"looks": 1.1, "texture": 0.6, "colour": 0.8}
 _FULL_MIX = {"kind": 1.2} | _CONVNET_MIX

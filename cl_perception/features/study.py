@@ -16,6 +16,7 @@ from cl_perception.errors import InputError
 from cl_perception.features.augment import outline, variations
 from cl_perception.features.backbone import Backbone
 from cl_perception.features.crops import Crop, cut, subject_box, window_around
+from cl_perception.features.description import Descriptions
 from cl_perception.features.staging import SIZES_PX, Setting, stage
 
 MOST_FRAMES = 10_000
@@ -27,12 +28,14 @@ _MOST_WAITING = 64
 @dataclass(frozen=True)
 class Observations:
     frames: int
-    originals: Floats  # one feature vector for each different picture
-    originals_masked: list[bool]
-    views: Floats  # those of the pictures and of their variations
-    masked: Mask  # which of the views were cut out
+    originals: Descriptions  # of each different picture
+    variations: Descriptions
     cells: Floats  # tiles x cells x features, for the search
     object_shares: Floats  # tiles x cells
+
+    @property
+    def views(self) -> Descriptions:
+        return Descriptions.joined([self.originals, self.variations])
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class _Picture:
 class Study:
     def __init__(self, backbone: Backbone) -> None:
         self._backbone = backbone
-        self._originals: dict[int, Future[tuple[Floats, Mask]]] = {}
+        self._originals: dict[int, Future[tuple[Descriptions, ...]]] = {}
         self._samples: dict[int, Future[_Picture]] = {}  # the few pictures still held, chosen by their seeds
         self._waiting: deque[Future] = deque()
         self.frames = 0
@@ -75,19 +78,10 @@ class Study:
         samples = [(seed, self._samples[seed].result()) for seed in sorted(self._samples)] * len(_TILE_SIZES)
         more = [submit(self._vary, *samples[i], i) for i in range(len(firsts), FEWEST_ROUNDS)]
         tiles = [submit(self._scan, *samples[i], i) for i in range(len(_TILE_SIZES))]
-        views, masked = zip(*firsts, *(future.result() for future in more), strict=True)
+        originals, first_rounds = zip(*firsts, strict=True)
+        varied = Descriptions.joined([*first_rounds, *(future.result() for future in more)])
         cells, shares = zip(*(future.result() for future in tiles), strict=True)
-        originals = np.stack([features[0] for features, _ in firsts])
-        originals_masked = [bool(flags[0]) for _, flags in firsts]
-        return Observations(
-            self.frames,
-            originals,
-            originals_masked,
-            np.concatenate(views),
-            np.concatenate(masked),
-            np.stack(cells),
-            np.stack(shares),
-        )
+        return Observations(self.frames, Descriptions.joined(originals), varied, np.stack(cells), np.stack(shares))
 
     def __enter__(self) -> "Study":
         return self
@@ -98,16 +92,14 @@ class Study:
             future.cancel()
         self._samples.clear()
 
-    def _look_at(self, crop: Crop, setting: Setting, seed: int, sample: Future[_Picture]) -> tuple[Floats, Mask]:
-        original, odds = self._backbone.describe([crop])
-        picture = _Picture(crop, setting, outline(crop, odds[0]))
+    def _look_at(self, crop: Crop, setting: Setting, seed: int, sample: Future[_Picture]) -> tuple[Descriptions, ...]:
+        original = self._backbone.describe([crop])
+        picture = _Picture(crop, setting, outline(crop, original.foreground_odds[0]))
         sample.set_result(picture)
-        views, masked = self._vary(seed, picture, 0)
-        return np.concatenate([original, views]), np.append(crop.masked, masked)
+        return original, self._vary(seed, picture, 0)
 
-    def _vary(self, seed: int, picture: _Picture, turn: int) -> tuple[Floats, Mask]:
-        crops = variations(picture.crop, picture.outline, np.random.default_rng([seed, turn]))
-        return self._backbone.describe(crops)[0], np.array([crop.masked for crop in crops])
+    def _vary(self, seed: int, picture: _Picture, turn: int) -> Descriptions:
+        return self._backbone.describe(variations(picture.crop, picture.outline, np.random.default_rng([seed, turn])))
 
     def _scan(self, seed: int, picture: _Picture, turn: int) -> tuple[Floats, Floats]:
         tile, shares = stage(

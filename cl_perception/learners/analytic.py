@@ -3,16 +3,16 @@
 docs/method.md explains each step, and how the constants were chosen.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from cl_perception.arrays import Floats, Indices, Mask
+from cl_perception.arrays import Floats, Indices
+from cl_perception.features.description import Descriptions
 from cl_perception.features.study import Observations
-from cl_perception.learners.base import Load
 from cl_perception.learners.pool import Pool
 from cl_perception.learners.summaries import modes, scatter, unit
-from cl_perception.memory.lesson import Lesson, Statistics
+from cl_perception.memory.lesson import Arrays, Lesson, Memory
 
 DIRECTIONS = 24
 MODES, CUTOUT_MODES = 4, 2
@@ -27,14 +27,16 @@ SHARPNESS = 25.0
 
 
 class AnalyticLearner:
+    needs_pictures = False
+
     def __init__(self) -> None:
         self._pool = Pool("crop", lambda lesson: min(lesson.distinct_views, MOST_WEIGHT))
 
-    def distil(self, observations: Observations) -> Statistics:
-        views = observations.views
+    def distil(self, observations: Observations) -> Arrays:
+        views, seen = observations.views.features, [observations.views, observations.originals]
         directions, variance = scatter(views, DIRECTIONS)
         # The pictures themselves count twice: nothing in them is made up.
-        cutouts = np.concatenate([views[observations.masked], observations.originals[observations.originals_masked]])
+        cutouts = np.concatenate([each.features[each.masked] for each in seen])
         cutout_modes = modes(cutouts, CUTOUT_MODES)
         return {
             "crop.mean": views.mean(0, keepdims=True),
@@ -44,8 +46,13 @@ class AnalyticLearner:
             "crop.variance": variance,
         }
 
-    def solve(self, lessons: Sequence[Lesson], load: Load) -> "AnalyticHead":
-        self._pool.update(lessons, load)
+    def train(
+        self, sequence: Sequence[tuple[Lesson, Observations]], memory: Memory, check_cancelled: Callable[[], None]
+    ) -> Arrays:
+        return {}
+
+    def solve(self, memory: Memory) -> "AnalyticHead":
+        self._pool.update(memory)
         return AnalyticHead(self._pool)
 
 
@@ -56,22 +63,24 @@ class AnalyticHead:
         doubt = HALF_TRUSTED_AT / (HALF_TRUSTED_AT + pool.scatter.weight)
         centre = means.sum(0, np.float64) / (len(means) + CENTRING_DAMPING)
         self._whiten = {
-            masked: pool.scatter.whitening(centre, least + (1 - least) * doubt) for masked, least in LEAST_SHRINKAGE.items()
+            masked: pool.scatter.whitening(centre, least + (1 - least) * doubt)
+            for masked, least in LEAST_SHRINKAGE.items()
         }
         self._modes = {False: pool.stack("modes"), True: pool.stack("cutout_modes")}
         self._whitened = {masked: self._whiten[masked](stack.rows) for masked, stack in self._modes.items()}
         self._briefness = 1 / np.array([lesson.distinct_views for lesson in pool.lessons], np.float32)
         self._variances = pool.stack("variance").rows
 
-    def judge(self, features: Floats, masked: Mask) -> tuple[Indices, Floats]:
+    def judge(self, crops: Descriptions) -> tuple[Indices, Floats]:
         # One at a time, so that not even the rounding depends on the batch.
-        best, scores = zip(*map(self._judge_one, features, map(bool, masked)), strict=True)
+        best, scores = zip(*map(self._judge_one, crops.features, map(bool, crops.masked)), strict=True)
         return np.array(best), np.array(scores)
 
     def _judge_one(self, features: Floats, masked: bool) -> tuple[int, float]:
         stack = self._modes[masked]
         by_mode = (
-            self._whitened[masked] @ self._whiten[masked](features) + BRIEF_LESSON_BONUS * self._briefness[stack.lesson_of_row]
+            self._whitened[masked] @ self._whiten[masked](features)
+            + BRIEF_LESSON_BONUS * self._briefness[stack.lesson_of_row]
         )
         by_label = np.maximum.reduceat(by_mode, stack.starts).astype(np.float64)
         best, lesson = int(by_label.argmax()), stack.lesson_of_row[by_mode.argmax()]

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from cl_perception.arrays import Floats, Indices, Mask
+from cl_perception.arrays import Floats, Indices
+from cl_perception.features.description import Descriptions
 from cl_perception.features.study import Observations
-from cl_perception.memory.lesson import Lesson, Statistics
-
-Load = Callable[[Lesson], Statistics]
+from cl_perception.memory.lesson import Arrays, Lesson, Memory
 
 
 class Head(Protocol):
@@ -16,13 +15,25 @@ class Head(Protocol):
     @property
     def labels(self) -> Sequence[str]: ...
 
-    def judge(self, features: Floats, masked: Mask) -> tuple[Indices, Floats]:
-        """For each feature vector, the index of its best label, and the chance that this is right."""
+    def judge(self, crops: Descriptions) -> tuple[Indices, Floats]:
+        """For each crop, the index of its best label, and the chance that this is right."""
 
 
 class Learner(Protocol):
-    def distil(self, observations: Observations) -> Statistics:
+    @property
+    def needs_pictures(self) -> bool:
+        """Whether it runs a network of its own, and so wants `Descriptions.pixels`."""
+
+    def distil(self, observations: Observations) -> Arrays:
         """What is stored of a lesson."""
 
-    def solve(self, lessons: Sequence[Lesson], load: Load) -> Head:
-        """The head for these lessons, of which there is at least one."""
+    def train(
+        self, sequence: Sequence[tuple[Lesson, Observations]], memory: Memory, check_cancelled: Callable[[], None]
+    ) -> Arrays:
+        """The weights once these lessons have joined the memory; none if the head has a closed form.
+
+        An empty sequence asks it to consolidate what it knows.
+        """
+
+    def solve(self, memory: Memory) -> Head:
+        """The head for a memory of at least one lesson."""

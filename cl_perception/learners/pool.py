@@ -1,14 +1,15 @@
 """Keeps the lessons' scatter added up, so that a new lesson costs the same however many came before."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from cl_perception.arrays import Floats, Indices
-from cl_perception.learners.base import Load
 from cl_perception.learners.summaries import PooledScatter
-from cl_perception.memory.lesson import Lesson, Statistics
+from cl_perception.memory.lesson import Arrays, Lesson, Memory
+
+LESSONS_BETWEEN_CACHINGS = 64
 
 
 @dataclass(frozen=True)
@@ -23,21 +24,24 @@ class Stack:
 class Pool:
     def __init__(self, part: str, weight: Callable[[Lesson], float]) -> None:
         self._prefix, self._weight = f"{part}.", weight
-        self._held: dict[str, Statistics] = {}
+        self._held: dict[str, Arrays] = {}
+        self._cached: set[str] = set()  # the lessons whose sum the memory's cache holds
         self.scatter = PooledScatter()
         self.lessons: list[Lesson] = []
         self.labels: list[str] = []
 
-    def update(self, lessons: Sequence[Lesson], load: Load) -> None:
-        if self._held.keys() - {lesson.id for lesson in lessons}:
-            self._held, self.scatter = {}, PooledScatter()
-        for lesson in lessons:
+    def update(self, memory: Memory) -> None:
+        ids = {lesson.id for lesson in memory.lessons}
+        if not self._held or (self._held.keys() | self._cached) - ids:
+            self._restart(memory.cache.get(self._prefix + "scatter"))
+        for lesson in memory.lessons:
             if lesson.id not in self._held:
-                own = {k.removeprefix(self._prefix): v for k, v in load(lesson).items() if k.startswith(self._prefix)}
-                self.scatter.add(own.pop("directions"), own["variance"], self._weight(lesson))
-                self._held[lesson.id] = own
+                self._add(lesson, memory.statistics(lesson))
+        if len(ids - self._cached) >= LESSONS_BETWEEN_CACHINGS:
+            covered = np.frombuffer(" ".join(ids).encode(), np.uint8)
+            memory.cache[self._prefix + "scatter"], self._cached = self.scatter.arrays() | {"lessons": covered}, ids
         # An order that owes nothing to that of teaching keeps even the rounding the same.
-        self.lessons = sorted(lessons, key=lambda lesson: (lesson.label, self._held[lesson.id]["variance"][0]))
+        self.lessons = sorted(memory.lessons, key=lambda lesson: (lesson.label, self._held[lesson.id]["variance"][0]))
         self.labels = list(dict.fromkeys(lesson.label for lesson in self.lessons))
 
     def stack(self, name: str) -> Stack:
@@ -45,3 +49,14 @@ class Pool:
         lesson_of_row = np.repeat(np.arange(len(arrays)), [len(array) for array in arrays])
         firsts = [i for i, lesson in enumerate(self.lessons) if i == 0 or lesson.label != self.lessons[i - 1].label]
         return Stack(np.concatenate(arrays, dtype=np.float32), lesson_of_row, np.searchsorted(lesson_of_row, firsts))
+
+    def _restart(self, cached: Arrays | None) -> None:
+        self._held, self.scatter = {}, PooledScatter(cached)
+        self._cached = set(cached["lessons"].tobytes().decode().split()) if cached else set()
+
+    def _add(self, lesson: Lesson, statistics: Arrays) -> None:
+        own = {k.removeprefix(self._prefix): v for k, v in statistics.items() if k.startswith(self._prefix)}
+        directions = own.pop("directions")
+        if lesson.id not in self._cached:
+            self.scatter.add(directions, own["variance"], self._weight(lesson))
+        self._held[lesson.id] = own

@@ -10,7 +10,7 @@ from cl_perception.arrays import Floats
 from cl_perception.features.study import Observations
 from cl_perception.learners.pool import Pool
 from cl_perception.learners.summaries import modes, scatter
-from cl_perception.memory.lesson import Statistics
+from cl_perception.memory.lesson import Arrays
 
 DIRECTIONS = 48
 PARTS = 4
@@ -18,7 +18,7 @@ SHRINKAGE = 0.5
 _CELLS_A_TILE = 40
 
 
-def distil_cells(observations: Observations) -> Statistics:
+def distil_cells(observations: Observations) -> Arrays:
     everything = np.concatenate(observations.cells)
     directions, variance = scatter(everything, DIRECTIONS)
     on_object = np.concatenate(

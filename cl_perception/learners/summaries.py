@@ -62,11 +62,13 @@ class Whitening:
 class PooledScatter:
     """A weighted sum of lessons' scatter. Double precision keeps it the same in whatever order they come."""
 
-    def __init__(self) -> None:
-        self.weight = 0.0
-        self._variance = 0.0
-        self._sum: Floats | float = 0.0
+    def __init__(self, arrays: dict[str, Floats] | None = None) -> None:
+        self.weight, self._variance = map(float, arrays["totals"] if arrays else (0, 0))
+        self._sum: Floats | float = arrays["sum"] if arrays else 0.0
         self._waiting: list[Floats] = []
+
+    def arrays(self) -> dict[str, Floats]:
+        return {"totals": np.array([self.weight, self._variance]), "sum": self._total()}
 
     def add(self, directions: Floats, variance: Floats, weight: float) -> None:
         self.weight += weight

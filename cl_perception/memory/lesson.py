@@ -1,11 +1,12 @@
-"""What is known of one teaching, apart from its statistics."""
+"""One teaching, and all of them as a learner sees them."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, MutableMapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from cl_perception.arrays import Floats
 
-Statistics = dict[str, Floats]
+Arrays = dict[str, Floats]
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,19 @@ class Lesson:
     taught_at: datetime
     frames: int
     distinct_views: int
+
+
+@dataclass(frozen=True)
+class Memory:
+    lessons: Sequence[Lesson]  # oldest first
+    statistics: Callable[[Lesson], Arrays]
+    weights: Arrays = field(default_factory=dict)  # of a learner that trains by gradient
+    cache: MutableMapping[str, Arrays] = field(default_factory=dict)  # emptied whenever a lesson is forgotten
+
+    @property
+    def labels(self) -> list[str]:
+        """In the order first taught, which no edit of a memory with weights can change."""
+        return list(dict.fromkeys(lesson.label for lesson in self.lessons))
 
 
 def describe(lessons: list[Lesson]) -> str:

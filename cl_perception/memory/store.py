@@ -1,33 +1,18 @@
-"""The lessons on disk: one SQLite file, and one transaction for each change. docs/memory.md has the format."""
+"""The lessons on disk, with one transaction for each change."""
 
 import os
-import sqlite3
-import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-import safetensors.numpy
-
-from cl_perception.errors import NotFoundError, StoreError
+from cl_perception.errors import NotFoundError, StoreError, UnsupportedError
+from cl_perception.memory.database import Cache, Database, pack, unpack
 from cl_perception.memory.labels import clean_label, label_key
-from cl_perception.memory.lesson import Lesson, Statistics
+from cl_perception.memory.lesson import Arrays, Lesson, Memory
 
-FORMAT_VERSION = 1
-APPLICATION_ID = int.from_bytes(b"CLPM", "big")
 FILE_NAME = "memory.sqlite3"
-
-_SCHEMA = (
-    "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
-    """CREATE TABLE lessons (
-        position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, label TEXT NOT NULL, label_key TEXT NOT NULL,
-        taught_at TEXT NOT NULL, frames INTEGER NOT NULL, distinct_views INTEGER NOT NULL,
-        checksum INTEGER NOT NULL, statistics BLOB NOT NULL)""",
-    f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
-)
 
 
 def store_folder(store: str | os.PathLike[str]) -> Path:
@@ -48,126 +33,124 @@ class Store:
             if store != "default":
                 raise NotFoundError(f"There is no memory {self.path}.")
             self.path = None
-        with self._explained():
-            if self.path:
-                self.path.parent.mkdir(parents=True, exist_ok=True)
-            self._db = sqlite3.connect(self.path or ":memory:", 30, isolation_level=None, check_same_thread=False)
-            self._db.execute("PRAGMA synchronous = EXTRA")
-            self._db.execute("PRAGMA secure_delete = ON")  # a forgotten lesson's bytes leave the file
-            if self._is_new():
-                with self._transaction():
-                    for statement in _SCHEMA if self._is_new() else ():
-                        self._db.execute(statement)
-        self._check_format()
+        self._database = Database(self.path)
+        self._run = self._database.run
 
     def close(self) -> None:
-        self._db.close()
+        self._database.close()
 
     def lessons(self) -> list[Lesson]:
-        rows = self._read("SELECT id, label, taught_at, frames, distinct_views FROM lessons ORDER BY position")
+        rows = self._run("SELECT id, label, taught_at, frames, distinct_views FROM lessons ORDER BY position")
         try:
             return [Lesson(key, label, datetime.fromisoformat(time), *counts) for key, label, time, *counts in rows]
         except (ValueError, TypeError) as error:
             raise StoreError(f"{self.path} is damaged: {error}.") from error
 
-    def statistics(self, lesson: Lesson) -> Statistics:
-        ((checksum, packed),) = self._read("SELECT checksum, statistics FROM lessons WHERE id = ?", lesson.id)
-        if not isinstance(packed, bytes) or zlib.crc32(packed) != checksum:
+    def statistics(self, lesson: Lesson) -> Arrays:
+        rows = self._run("SELECT checksum, statistics FROM lessons WHERE id = ?", lesson.id)
+        if not rows or (statistics := unpack(*rows[0])) is None:
             raise StoreError(
                 f"{self.path} is damaged in a lesson of {lesson.label!r}. "
                 f"`cl_perception forget {lesson.id}` gives that one up, and saves the rest."
             )
-        with self._explained():
-            return safetensors.numpy.load(packed)
+        return statistics
 
     def settings(self) -> dict[str, str]:
         """What the lessons were made with. A memory without lessons is bound to nothing."""
-        return dict(self._read("SELECT name, value FROM settings WHERE EXISTS (SELECT 1 FROM lessons)"))
+        return dict(self._run("SELECT name, value FROM settings WHERE EXISTS (SELECT 1 FROM lessons)"))
 
     def revision(self) -> int:
         """Changes when another process changes the memory."""
-        return int(self._read("PRAGMA data_version")[0][0])
+        return int(self._run("PRAGMA data_version")[0][0])
+
+    def memory(self) -> Memory:
+        rows = self._run("SELECT checksum, arrays FROM weights")
+        if (weights := unpack(*rows[0]) if rows else {}) is None:
+            raise StoreError(f"{self.path} is damaged in its learner's weights.")
+        return Memory(self.lessons(), self.statistics, weights, Cache(self._database) if self.path else {})
 
     @contextmanager
-    def snapshot(self) -> Iterator[None]:
+    def snapshot(self) -> Iterator[Memory]:
         """Everything read inside sees one state of the memory."""
-        with self._transaction("DEFERRED"):
-            yield
+        with self._database.transaction("DEFERRED"):
+            yield self.memory()
 
-    def add(self, lesson: Lesson, statistics: Statistics, settings: dict[str, str]) -> Lesson:
-        """Returns the lesson as stored, with its category's spelling of the label."""
-        with self._transaction():
+    def add(
+        self,
+        lessons: Iterable[tuple[Lesson, Arrays]],
+        settings: dict[str, str],
+        weights: Arrays | None = None,
+        trained_at: int = 0,
+    ) -> list[Lesson]:
+        """All or nothing. Returns those that are new, each with its category's spelling of the label.
+
+        Weights count only if the memory is still at the revision that they were `trained_at`.
+        """
+        with self._database.transaction():
             if self.settings() not in ({}, settings):
-                raise StoreError(f"{self.path} has meanwhile been taught with another backbone or learner.")
-            self._db.executemany("REPLACE INTO settings VALUES (?, ?)", settings.items())
-            label, packed = self._spelling(lesson.label), safetensors.numpy.save(statistics)
-            self._db.execute(
-                "INSERT INTO lessons VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (lesson.id, label, label_key(label), lesson.taught_at.isoformat(), lesson.frames,
-                 lesson.distinct_views, zlib.crc32(packed), packed),
-            )  # fmt: skip
-            return replace(lesson, label=label)
+                raise StoreError(f"{self.path} has been taught with another backbone or learner.")
+            for setting in settings.items():
+                self._run("REPLACE INTO settings VALUES (?, ?)", *setting)
+            if weights:
+                if self.revision() != trained_at:
+                    raise StoreError(f"Another program changed {self.path} during the training: teach it again.")
+                self._run("DELETE FROM weights")
+                self._run("INSERT INTO weights VALUES (?, ?)", *pack(weights))
+            return [
+                self._insert(lesson, statistics)
+                for lesson, statistics in lessons
+                if not self._run("SELECT 1 FROM lessons WHERE id = ?", lesson.id)
+            ]
 
     def forget(self, label_or_id: str) -> list[Lesson]:
-        with self._transaction():
-            return self._delete(self._matching(label_or_id))
+        with self._database.transaction():
+            return self._delete(self.matching(label_or_id))
 
     def undo(self) -> Lesson:
-        with self._transaction():
+        with self._database.transaction():
             if not (lessons := self.lessons()):
                 raise NotFoundError("There is no lesson to undo.")
             return self._delete(lessons[-1:])[0]
 
     def rename(self, label_or_id: str, new_label: str) -> list[Lesson]:
-        with self._transaction():
-            lessons = self._matching(label_or_id)
-            rename = "UPDATE lessons SET label = ?, label_key = ? WHERE id = ?"
-            # Once these have let go of their key, a category can be respelt: "mug" to "Mug".
-            self._db.executemany(rename, [("", "", lesson.id) for lesson in lessons])
-            label = self._spelling(new_label)
-            self._db.executemany(rename, [(label, label_key(label), lesson.id) for lesson in lessons])
+        with self._database.transaction():
+            lessons = self.matching(label_or_id)
+            others = {label_key(lesson.label): lesson.label for lesson in self.lessons() if lesson not in lessons}
+            if others.keys() & {label_key(new_label), label_key(lessons[0].label)}:
+                self.require_closed_form("merge or split categories")
+            label = others.get(label_key(new_label), clean_label(new_label))
+            for lesson in lessons:
+                self._run(
+                    "UPDATE lessons SET label = ?, label_key = ? WHERE id = ?", label, label_key(label), lesson.id
+                )
             return lessons
 
-    def _delete(self, lessons: list[Lesson]) -> list[Lesson]:
-        self._db.executemany("DELETE FROM lessons WHERE id = ?", [(lesson.id,) for lesson in lessons])
-        return lessons
-
-    def _matching(self, label_or_id: str) -> list[Lesson]:
+    def matching(self, label_or_id: str) -> list[Lesson]:
         key = label_key(label_or_id)
         found = [lesson for lesson in self.lessons() if key in (lesson.id, label_key(lesson.label))]
         if not found:
             raise NotFoundError(f"There is no category or lesson {label_or_id!r}.")
         return found
 
-    def _spelling(self, label: str) -> str:
-        known = self._read("SELECT label FROM lessons WHERE label_key = ? LIMIT 1", label_key(label))
-        return str(known[0][0]) if known else clean_label(label)
-
-    def _is_new(self) -> bool:
-        return not self._read("SELECT 1 FROM sqlite_master")
-
-    def _check_format(self) -> None:
-        if self._read("PRAGMA application_id") != [(APPLICATION_ID,)]:
-            raise StoreError(f"{self.path} is a database, but not a cl_perception memory.")
-        if (version := self._read("PRAGMA user_version")[0][0]) > FORMAT_VERSION:
-            raise StoreError(
-                f"{self.path} has format {version}, and this version reads up to {FORMAT_VERSION}: "
-                "upgrade cl_perception."
+    def require_closed_form(self, action: str) -> None:
+        if self._run("SELECT 1 FROM weights"):
+            raise UnsupportedError(
+                f"The learner {self.settings()['learner']!r} cannot {action} exactly: "
+                "it trains by gradient, so every lesson has shaped the same weights."
             )
 
-    def _read(self, query: str, *values: str) -> list[tuple]:
-        with self._explained():
-            return self._db.execute(query, values).fetchall()
+    def _insert(self, lesson: Lesson, statistics: Arrays) -> Lesson:
+        known = self._run("SELECT label FROM lessons WHERE label_key = ? LIMIT 1", label_key(lesson.label))
+        label = known[0][0] if known else clean_label(lesson.label)
+        about = (lesson.id, label, label_key(label), lesson.taught_at.isoformat(), lesson.frames, lesson.distinct_views)
+        self._run("INSERT INTO lessons VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", *about, *pack(statistics))
+        return replace(lesson, label=label)
 
-    @contextmanager
-    def _transaction(self, kind: str = "IMMEDIATE") -> Iterator[None]:
-        with self._explained(), self._db:
-            self._db.execute(f"BEGIN {kind}")
-            yield
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.Error, safetensors.SafetensorError, OSError) as error:
-            raise StoreError(f"Cannot use the memory {self.path}: {error}.") from error
+    def _delete(self, lessons: list[Lesson]) -> list[Lesson]:
+        if len(lessons) < len(self.lessons()):
+            self.require_closed_form("forget a part of what it knows")
+        for lesson in lessons:
+            self._run("DELETE FROM lessons WHERE id = ?", lesson.id)
+        self._run("DELETE FROM weights")
+        self._run("DELETE FROM cache")
+        return lessons

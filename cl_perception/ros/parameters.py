@@ -13,7 +13,6 @@ from rclpy.parameter import Parameter
 from cl_perception.errors import InputError
 from cl_perception.features.devices import DEVICES
 from cl_perception.features.recipes import RECIPES
-from cl_perception.learners import LEARNERS
 from cl_perception.scene.namer import DEFAULT_THRESHOLD
 from cl_perception.scene.watcher import REGIONS
 
@@ -27,9 +26,7 @@ def _parameter(default: Any, text: str, choices: Sequence = (), between: Sequenc
 @dataclass(frozen=True)
 class Settings:
     store: str = _parameter("default", "The memory: a name under ROS_HOME, or a folder.")
-    learner: str = _parameter(
-        "auto", "How lessons become heads. auto is the memory's own, or analytic.", ("auto", *LEARNERS)
-    )
+    learner: str = _parameter("auto", "How lessons become heads. auto is the memory's own, or analytic.")
     backbone: str = _parameter("auto", "The features. auto is the memory's own, or default.", ("auto", *RECIPES))
     device: str = _parameter("auto", "Where the backbone runs. auto takes a GPU if there is one.", DEVICES)
     regions: str = _parameter("auto", "Where to look for objects.", REGIONS)

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import cv2
-import numpy as np
 
 from cl_perception.arrays import Floats, Mask, Pixels
 from cl_perception.boxes import Box
 from cl_perception.features.augment import outline
 from cl_perception.features.backbone import Backbone
 from cl_perception.features.crops import Crop, cut, window_around
+from cl_perception.features.description import Descriptions
 from cl_perception.learners.base import Head
 from cl_perception.learners.spotter import Spotter
 from cl_perception.memory.labels import is_ignored
@@ -20,7 +20,6 @@ from cl_perception.scene.motion import thumbnail
 from cl_perception.scene.regions import Region
 
 DEFAULT_THRESHOLD = 0.45
-EMPTY = 0.34  # the cosine to a bare surface above which a crop shows no object
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,7 @@ class Look:
     region: Region
     prediction: Prediction
     features: Floats
+    empty: bool
     thumbnail: Floats
     mask: Callable[[], Mask]  # the size of the region's box; worked out when first needed
 
@@ -45,33 +45,34 @@ class Namer:
     spotter: Spotter | None = None
 
     def predict(self, crops: Sequence[Crop]) -> list[Prediction]:
-        return self.name(self.backbone.describe(crops)[0], [crop.masked for crop in crops]) if crops else []
+        return self.name(self.backbone.describe(crops)) if crops else []
 
     def look(self, image: Pixels, regions: Sequence[Region]) -> list[Look]:
         if not regions:
             return []
         crops = [cut(image, region.box, region.mask_in(image)) for region in regions]
-        features, odds = self.backbone.describe(crops)
-        predictions = self.name(features, [crop.masked for crop in crops])
+        features, odds, _, empty, _ = described = self.backbone.describe(crops)
+        predictions = self.name(described)
         return [
             Look(
                 region,
                 predictions[i],
                 features[i],
+                empty[i],
                 thumbnail(image, region.box),
                 _mask_finder(crops[i], odds[i], region.box, image),
             )
             for i, region in enumerate(regions)
         ]
 
-    def name(self, features: Floats, masked: Sequence[bool]) -> list[Prediction]:
+    def name(self, crops: Descriptions) -> list[Prediction]:
         if self.head is None:
-            return [Prediction(None, None, 0.0)] * len(features)
-        best, scores = self.head.judge(features, np.array(masked))
+            return [Prediction(None, None, 0.0)] * len(crops.features)
+        best, scores = self.head.judge(crops)
         labels = [self.head.labels[index] for index in best]
         return [
             self.verdict(label, 0.0 if empty and not is_ignored(label) else score)
-            for label, score, empty in zip(labels, scores.tolist(), self.is_empty(features), strict=True)
+            for label, score, empty in zip(labels, scores.tolist(), crops.empty, strict=True)
         ]
 
     def verdict(self, closest: str | None, score: float, leniency: float = 1.0) -> Prediction:
@@ -80,9 +81,6 @@ class Namer:
 
     def is_silenced(self, prediction: Prediction) -> bool:
         return prediction.closest is not None and is_ignored(prediction.closest) and prediction.score >= self.threshold
-
-    def is_empty(self, features: Floats) -> Mask:
-        return (features @ self.backbone.emptiness.T).max(1) > EMPTY
 
 
 def _mask_finder(crop: Crop, odds: Floats, box: Box, image: Pixels) -> Callable[[], Mask]:

@@ -71,10 +71,10 @@ class Watcher:
 
     def newly_unknown(self, after_s: float) -> list[Detection]:
         """The objects of the last frame that have been without a name for this long, each only once."""
-        namer, shown, found = self._current_namer(), {each.track_id: each for each in self._shown}, []
+        shown, found = {each.track_id: each for each in self._shown}, []
         for track in self._tracker.tracks:
             waited = track.id in shown and not track.prediction.label and self._now_s - track.named_s >= after_s
-            if waited and not track.announced and not track.missed and not _is_empty(track, namer):
+            if waited and not track.announced and not track.missed and track.look and not track.look.empty:
                 track.announced = True
                 found.append(shown[track.id])
         return found
@@ -162,8 +162,4 @@ class Watcher:
                 and track.prediction.label is not None
                 and track.change(frame.image) < CHANGED
             )
-        return not (track.region.source == "center" and self._searches and _is_empty(track, namer))
-
-
-def _is_empty(track: Track, namer: Namer) -> bool:
-    return track.look is not None and bool(namer.is_empty(track.look.features[None])[0])
+        return not (track.region.source == "center" and self._searches and track.look.empty)

@@ -80,8 +80,7 @@ class LiveLesson:
                 self._collect(study)
                 self._update(phase="training", fraction=_COLLECTING_SHARE, hint="", box=None)
                 observations = study.finish()
-            self._check_cancelled()
-            lesson = self._recognizer.keep(self._request.label, observations)
+            lesson = self._recognizer.keep(self._request.label, observations, self._check_cancelled)
             self._update(fraction=1.0)
             return lesson
         finally:
@@ -131,10 +130,9 @@ class LiveLesson:
         namer, request = self._recognizer.namer, self._request
         target = self._target or choose_target(namer.backbone, frame, detections, request.box, request.track_id)
         region = target.locate(frame, detections)
-        if region and isinstance(target, FixedTarget) and not is_ignored(request.label):
-            features, _ = namer.backbone.describe([cut(frame.image, region.box)])
-            if namer.is_empty(features)[0]:
-                return None  # and the choice stays open, since the object may yet be put down in view
+        may_be_empty = isinstance(target, FixedTarget) and not is_ignored(request.label)
+        if region and may_be_empty and namer.backbone.describe([cut(frame.image, region.box)]).empty[0]:
+            return None  # and the choice stays open, since the object may yet be put down in view
         self._target = target
         return region
 

@@ -17,9 +17,9 @@ from cl_perception.results import Detection
 from cl_perception.scene.motion import Sketch
 from cl_perception.scene.regions import Frame, Region, guide_box
 
-# Cosines to the views seen so far. Neighbouring frames of one object are far more alike than two objects are.
-_WHILE_FOLLOWED = 0.76
-_AFTER_LOSS = 0.82
+# How far a view may lie from the nearest one seen so far, in cosine. Two objects are seldom within 0.5 of each other.
+_LEAST_REACH, _MOST_REACH = 0.24, 0.45
+_REACH_IN_STEPS = 2.5  # an object that has been changing fast may go on so; a still one does not suddenly
 _MOST_TRIES = 3  # a frame
 _MEASURED = ("depth", "topic")
 
@@ -41,6 +41,7 @@ class MovingTarget:
         self._backbone, self._box, self._track_id = backbone, box, track_id
         self._sketch = Sketch(frame.image)  # of the last frame that showed it
         self._views: list[Floats] = []
+        self._steps: list[float] = []  # how new each was
         self._others: set[int] = set()  # tracks that have been seen beside it, and so are not it
         self._lost = False
         self._middle: Floats | None = None  # where in its box the object lay at first
@@ -49,10 +50,12 @@ class MovingTarget:
         sketch = Sketch(frame.image)
         for region, track_id in islice(self._candidates(Box.of(frame.image), detections, sketch), _MOST_TRIES):
             crop = cut(frame.image, region.box)
-            (features,), (odds,) = self._backbone.describe([crop])
-            needed = _AFTER_LOSS if self._lost else _WHILE_FOLLOWED
-            if self._views and (np.stack(self._views) @ features).max() < needed:
-                continue
+            (features,), (odds,), *_ = self._backbone.describe([crop])
+            if self._views:
+                step = 1 - float((np.stack(self._views) @ features).max())
+                if step > self._reach():
+                    continue
+                self._steps.append(step)
             self._views.append(features)
             self._sketch, self._box, self._track_id, self._lost = sketch, region.box, track_id or self._track_id, False
             self._others |= {each.track_id for each in detections if each.box.iou(region.box) < 0.1}
@@ -61,6 +64,10 @@ class MovingTarget:
             return region
         self._lost = True
         return None
+
+    def _reach(self) -> float:
+        usual = max(self._steps[-5:], default=_MOST_REACH)
+        return _LEAST_REACH if self._lost else float(np.clip(_REACH_IN_STEPS * usual, _LEAST_REACH, _MOST_REACH))
 
     def _candidates(self, image: Box, detections: list[Detection], sketch: Sketch) -> Iterator[tuple[Region, int]]:
         """Each with its track's id, if it has one, and the likeliest first."""

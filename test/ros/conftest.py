@@ -45,7 +45,8 @@ class Rig:
         answers.clear()
         camera.play(frames)
         return wait_until(
-            lambda: next((a for a in answers for frame in frames if camera.frame_of(a.header) is frame), None), "an answer"
+            lambda: next((a for a in answers for frame in frames if camera.frame_of(a.header) is frame), None),
+            "an answer",
         )
 
     def wait_for_labels(self, *labels):

@@ -84,7 +84,13 @@ def test_of_two_cameras_neither_is_adopted(rig, frames):
 def test_bad_frames_are_dropped_with_one_warning(rig, store, photos):
     node = rig.start(regions="full")
     camera, duck = publisher(rig, Image, "image"), cv2.resize(photos("duck", 1)[0], (641, 480))
-    for field, value in ("step", 7), ("data", array.array("B", [1])), ("width", 0), ("height", 99_999), ("encoding", "?"):
+    for field, value in (
+        ("step", 7),
+        ("data", array.array("B", [1])),
+        ("width", 0),
+        ("height", 99_999),
+        ("encoding", "?"),
+    ):
         broken = image_message(duck)
         setattr(broken, field, value)
         camera.publish(broken)
@@ -120,7 +126,9 @@ def test_depth_that_is_not_aligned_is_named_and_left_out(rig, store, frames):
     assert "align_depth.enable:=true" in node.log
 
 
-@pytest.mark.parametrize("stamps_s", [[0], [50], list(range(100, 700, 6)), [80, 81, 82, 3, 4]], ids=["zero", "paused", "fast", "looping"])
+@pytest.mark.parametrize(
+    "stamps_s", [[0], [50], list(range(100, 700, 6)), [80, 81, 82, 3, 4]], ids=["zero", "paused", "fast", "looping"]
+)
 def test_simulated_time_may_pause_race_or_loop(rig, frames, stamps_s):
     rig.start(use_sim_time=True)
     clock, camera = rig.client.node.create_publisher(Clock, "/clock", 5), publisher(rig, Image, "image")
@@ -140,7 +148,9 @@ def test_simulated_time_may_pause_race_or_loop(rig, frames, stamps_s):
 
 
 def test_several_cameras_share_one_memory(rig, frames):
-    rig.start(cameras=["head", "wrist"], remap={f"{name}/image": f"{name}/color/image_raw" for name in ("head", "wrist")})
+    rig.start(
+        cameras=["head", "wrist"], remap={f"{name}/image": f"{name}/color/image_raw" for name in ("head", "wrist")}
+    )
     head, wrist = rig.camera("head"), rig.camera("wrist")
     seen = {name: rig.record(Recognitions, f"cl_perception/{name}/recognitions") for name in ("head", "wrist")}
     rig.show(head, frames("mug"), seen["head"])

@@ -49,10 +49,17 @@ def test_parameters_are_described_checked_and_live(rig, store, frames):
     rig.show(rig.camera(), frames("duck", 1)[:1])
 
     def refusal(name, value):
-        return rig.call(SetParameters, "set_parameters", parameters=[Parameter(name, value=value).to_parameter_msg()]).results[0].reason
+        return (
+            rig.call(SetParameters, "set_parameters", parameters=[Parameter(name, value=value).to_parameter_msg()])
+            .results[0]
+            .reason
+        )
 
     assert "There is no parameter 'treshold'. Is 'threshold' meant?" in node.log
-    assert all(each.description for each in rig.call(DescribeParameters, "describe_parameters", names=list(asdict(Settings()))).descriptors)
+    assert all(
+        each.description
+        for each in rig.call(DescribeParameters, "describe_parameters", names=list(asdict(Settings()))).descriptors
+    )
     assert "from 0 to 1" in refusal("threshold", 2.0)
     assert "cannot change" in refusal("backbone", "fast")
     assert refusal("threshold", 1) == ""
@@ -94,14 +101,26 @@ def test_the_parameter_file_the_launch_file_and_the_manual_list_every_parameter(
 
 def test_the_install_holds_both_commands_and_the_launch_files():
     prefix = Path(sys.prefix)
-    for name in ("bin/cl_perception", "bin/perception_node", "lib/cl_perception/perception_node", "share/cl_perception/launch/robot.launch.py", "share/cl_perception/config/cl_perception.rviz"):
+    for name in (
+        "bin/cl_perception",
+        "bin/perception_node",
+        "lib/cl_perception/perception_node",
+        "share/cl_perception/launch/robot.launch.py",
+        "share/cl_perception/config/cl_perception.rviz",
+    ):
         assert (prefix / name).is_file()
 
 
 @pytest.mark.skipif(not shutil.which("ros2"), reason="The ros2 command line is not among the ROS wheels.")
 def test_the_two_commands_of_the_readme(rig, frames):
     rig.camera().play(frames("mug"))
-    arguments = {"image": f"/{rig.namespace}/camera/color/image_raw", "namespace": rig.namespace, "store": rig.folder, "rviz": "false", "threshold": 0.5}
+    arguments = {
+        "image": f"/{rig.namespace}/camera/color/image_raw",
+        "namespace": rig.namespace,
+        "store": rig.folder,
+        "rviz": "false",
+        "threshold": 0.5,
+    }
     command = ["ros2", "launch", "cl_perception", "robot.launch.py", *(f"{k}:={v}" for k, v in arguments.items())]
     with subprocess.Popen(command, start_new_session=True) as launch:
         try:

@@ -77,7 +77,10 @@ def test_an_upstream_detectors_boxes_are_named_and_passed_on(rig, store, scene):
     vision = pytest.importorskip("vision_msgs.msg", reason="vision_msgs is not among the ROS wheels.")
     rig.start(regions="topic")
     camera, passed_on = rig.camera(), rig.record(vision.Detection2DArray, "cl_perception/detections_2d")
-    images, boxes = rig.record(Image, "camera/color/image_raw"), rig.client.node.create_publisher(vision.Detection2DArray, "detections", 5)
+    images, boxes = (
+        rig.record(Image, "camera/color/image_raw"),
+        rig.client.node.create_publisher(vision.Detection2DArray, "detections", 5),
+    )
 
     def detect_three_frames_late():
         if len(images) > 3:
@@ -102,5 +105,7 @@ def test_boxes_in_metres_are_published_as_vision_msgs(rig, store, scene):
     arrays = rig.record(vision.Detection3DArray, "cl_perception/detections_3d")
     rig.camera().play([scene[0].frame])
     wait_until(lambda: arrays and len(arrays[-1].detections) == 3, "three boxes")
-    (mug,) = (each.bbox.center.position for each in arrays[-1].detections if each.results[0].hypothesis.class_id == "mug")
+    (mug,) = (
+        each.bbox.center.position for each in arrays[-1].detections if each.results[0].hypothesis.class_id == "mug"
+    )
     assert np.linalg.norm([mug.x, mug.y, mug.z] - scene[0].centres_m["mug"]) < 0.02

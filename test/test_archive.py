@@ -1,0 +1,105 @@
+import json
+import zipfile
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+from cl_perception import Recognizer
+from cl_perception.cli.main import main
+from cl_perception.errors import InputError
+from cl_perception.memory import archive
+from cl_perception.memory.archive import export_lessons, import_lessons
+from cl_perception.memory.store import Store
+
+
+@pytest.fixture
+def exported(store, tmp_path):
+    export_lessons(Store(store), tmp_path / "all.zip")
+    return tmp_path / "all.zip"
+
+
+def test_importing_equals_one_robot_taught_everything(store, tmp_path, robot, teach, photos, capsys):
+    with Recognizer(tmp_path / "second", device="cpu") as second:
+        teach(second, "ball")
+        assert main(["export", str(tmp_path / "some"), "MUG", "car", "--store", str(store)]) == 0
+        for _ in range(2):
+            assert main(["import", str(tmp_path / "some"), "--store", str(tmp_path / "second")]) == 0
+        assert capsys.readouterr().out.endswith("Imported 2 new lessons.\nImported 0 new lessons.\n")
+        second.refresh()
+        teach(robot, "mug", "ball", "car")
+        crops = [photos(name, 1)[0] for name in ("mug", "ball", "car", "duck")]
+        for merged, taught in zip(second.predict(crops), robot.predict(crops), strict=True):
+            assert (merged.closest, merged.score) == (taught.closest, pytest.approx(taught.score, abs=1e-5))
+
+
+def test_an_offline_robot_adopts_the_recipe_and_the_weights(tmp_path, photos, exported, monkeypatch):
+    with Recognizer(tmp_path / "first", backbone="fast", device="cpu") as first:
+        first.learn("duck", photos("duck"))
+    export_lessons(Store(tmp_path / "first"), tmp_path / "fast.zip", with_weights=True)
+    for name, value in {"XDG_CACHE_HOME": tmp_path / "cache", "HF_HOME": tmp_path / "hub", "HF_HUB_OFFLINE": 1}.items():
+        monkeypatch.setenv(name, str(value))
+    import_lessons(Store(tmp_path / "offline"), tmp_path / "fast.zip")
+    with Recognizer(tmp_path / "offline", device="cpu") as offline:
+        assert (offline.backbone, offline.predict(photos("duck", 1))[0].label) == ("fast", "duck")
+    with pytest.raises(InputError, match="for the backbone 'default', and the memory for 'fast'"):
+        import_lessons(Store(tmp_path / "offline"), exported)
+
+
+def in_manifest(change):
+    def edit(members):
+        manifest = json.loads(members["manifest.json"])
+        change(manifest)
+        members["manifest.json"] = json.dumps(manifest)
+
+    return edit
+
+
+def in_last_lesson(name, array):
+    def edit(members):
+        last = list(members)[-1]
+        members[last] = safetensors.numpy.save(safetensors.numpy.load(members[last]) | {name: array})
+
+    return edit
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        (dict.popitem, "damaged"),
+        (lambda members: members.update({"manifest.json": "[]"}), "damaged"),
+        (
+            lambda members: members.update({"weights/mobilenetv3_large_100.ra_in1k.safetensors": "x"}),
+            "not the published",
+        ),
+        (in_manifest(lambda manifest: manifest.update(version=2)), "upgrade"),
+        (in_manifest(lambda manifest: manifest["settings"].update(recipe="{}")), "recipe is unknown"),
+        (in_manifest(lambda manifest: manifest["lessons"][-1].update(label="")), "label is empty"),
+        (in_manifest(lambda manifest: manifest["lessons"][-1].update(distinct_views=0)), "malformed"),
+        (in_last_lesson("crop.modes", np.zeros((5, 7), np.float16)), "malformed"),
+        (in_last_lesson("crop.variance", np.array([np.nan], np.float16)), "malformed"),
+    ],
+)
+def test_a_malformed_file_is_refused_whole(exported, edit, cause):
+    with zipfile.ZipFile(exported) as file:
+        members = {name: file.read(name) for name in file.namelist()}
+    edit(members)
+    with zipfile.ZipFile(exported, "w") as file:
+        for name, content in members.items():
+            file.writestr(name, content)
+    memory = Store(None)
+    with pytest.raises(InputError, match=cause):
+        import_lessons(memory, exported)
+    assert memory.lessons() == []
+
+
+def test_an_oversized_file_is_refused(exported, monkeypatch):
+    monkeypatch.setattr(archive, "MOST_BYTES", 100_000)
+    with pytest.raises(InputError, match="unpacks to over"):
+        import_lessons(Store(None), exported)
+
+
+def test_an_export_overwrites_nothing_else(store):
+    with pytest.raises(InputError, match="not overwritten"):
+        export_lessons(Store(store), Store(store).path)
+    assert len(Store(store).lessons()) == 3
