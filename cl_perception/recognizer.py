@@ -46,7 +46,7 @@ class Recognizer:
     """Learns objects one lesson at a time, and names them. Any thread may call it.
 
     `store` is a name under ROS_HOME, a folder, or None to keep nothing on disk. A memory that has lessons opens with
-    its own learner and backbone. `threads` bounds OpenCV and BLAS too, for the whole process.
+    its own learner and backbone. Giving `threads` also holds OpenCV and BLAS to one thread, in the whole process.
     """
 
     def __init__(

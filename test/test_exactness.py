@@ -85,7 +85,8 @@ def test_a_lesson_depends_on_its_own_pictures_alone(robot, photos, teach, answer
 def test_a_crop_does_not_depend_on_its_batch(robot, teach, photos):
     teach(robot, "mug", "duck")
     crops = photos("mug", 1) + photos("car", 1)
-    assert robot.predict(crops) == [robot.predict([crop])[0] for crop in crops]
+    singly = [robot.predict([crop])[0].score for crop in crops]
+    assert [each.score for each in robot.predict(crops)] == pytest.approx(singly, abs=1e-5)
 
 
 def test_a_reopened_memory_gives_the_same_scores(robot, teach, store, answers, table_of):

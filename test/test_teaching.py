@@ -26,7 +26,7 @@ def run_lesson(robot, frames, request):
 
         def offer_next(progress):
             reports.append(progress)
-            frame = replace(next(frames), time_s=time.monotonic())
+            frame = replace(next(frames), time_s=len(reports) / 15)
             lesson.offer(frame, watcher.see(frame, may_search=False))
 
         lesson = LiveLesson(robot, request, threading.Event(), offer_next)

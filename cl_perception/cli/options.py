@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from tqdm import tqdm
 
+from cl_perception.features.backbone import default_threads
 from cl_perception.features.devices import DEVICES
 from cl_perception.features.recipes import RECIPES
 from cl_perception.learners import LEARNERS
@@ -20,7 +21,7 @@ def add_method(parser: ArgumentParser) -> None:
     parser.add_argument("--learner", default="auto", help=f"auto, {', '.join(LEARNERS)}")
     parser.add_argument("--backbone", default="auto", choices=("auto", *RECIPES))
     parser.add_argument("--device", default="auto", choices=DEVICES)
-    parser.add_argument("--threads", type=int)
+    parser.add_argument("--threads", type=int, default=default_threads())
     parser.add_argument("--threshold", type=float, default=DEFAULT_THRESHOLD, help="the score that earns a name")
 
 

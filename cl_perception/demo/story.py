@@ -1,7 +1,6 @@
 """The demo: objects are taught on one table, and recognised on another, beside a stranger that is then taught too."""
 
 import tempfile
-import time
 from collections import Counter
 from contextlib import closing
 from pathlib import Path
@@ -21,7 +20,7 @@ from cl_perception.ros.client import Client
 from cl_perception.ros.rig import NodeProcess, ReplayCamera, isolate, record, wait_until
 
 TAUGHT, STRANGER = ("mug", "duck", "ball", "car", "brick"), "teddy"
-_WATCH_S = 2.0
+_WATCHED_FRAMES = 30
 _ANIMATION_STEP_S = 0.16
 
 
@@ -44,7 +43,8 @@ def run_demo(animation: Path) -> bool:
                 )
 
             def watch(title: str, known: tuple[str, ...]) -> bool:
-                time.sleep(_WATCH_S)
+                seen = len(answers)
+                wait_until(lambda: len(answers) >= seen + _WATCHED_FRAMES, "more answers", timeout_s=120)
                 print(title)
                 return _report(answers[-10:], camera, scene, known)
 

@@ -32,7 +32,7 @@ class Backbone:
         if threads is not None:
             _limit_libraries(threads)
         self.recipe, self._keeps_pixels = recipe, keeps_pixels
-        self.threads = threads or min(os.cpu_count() or 1, MOST_DEFAULT_THREADS)
+        self.threads = threads or default_threads()
         self._cache = cache_folder(recipe.fingerprint)
         self._runtime = open_runtime(recipe, device, self._cache)
         self.device = self._runtime.device
@@ -89,8 +89,13 @@ class Backbone:
             os.nice(_BACKGROUND_NICENESS)
 
 
+def default_threads() -> int:
+    return min(os.cpu_count() or 1, MOST_DEFAULT_THREADS)
+
+
 def _limit_libraries(threads: int) -> None:
     if threads < 1:
         raise InputError(f"threads is {threads}, and must be at least 1.")
-    cv2.setNumThreads(threads)
-    threadpool_limits(threads)
+    # Crops are spread over the cores already, and these libraries' idle threads would spin on them.
+    cv2.setNumThreads(1)
+    threadpool_limits(1, "blas")

@@ -72,27 +72,24 @@ class AnalyticHead:
         self._variances = pool.stack("variance").rows
 
     def judge(self, crops: Descriptions) -> tuple[Indices, Floats]:
-        # One at a time, so that not even the rounding depends on the batch.
-        best, scores = zip(*map(self._judge_one, crops.features, map(bool, crops.masked)), strict=True)
-        return np.array(best), np.array(scores)
+        best, scores = np.zeros(len(crops.features), int), np.zeros(len(crops.features))
+        for masked in set(crops.masked.tolist()):
+            chosen = crops.masked == masked
+            best[chosen], scores[chosen] = self._judge(crops.features[chosen], masked)
+        return best, scores
 
-    def _judge_one(self, features: Floats, masked: bool) -> tuple[int, float]:
+    def _judge(self, features: Floats, masked: bool) -> tuple[Indices, Floats]:
         stack = self._modes[masked]
-        by_mode = (
-            self._whitened[masked] @ self._whiten[masked](features)
-            + BRIEF_LESSON_BONUS * self._briefness[stack.lesson_of_row]
-        )
-        by_label = np.maximum.reduceat(by_mode, stack.starts).astype(np.float64)
-        best, lesson = int(by_label.argmax()), stack.lesson_of_row[by_mode.argmax()]
-        if_taught = 1 / np.exp(SHARPNESS * (by_label - by_label[best])).sum()
+        by_mode = self._whiten[masked](features) @ self._whitened[masked].T
+        by_mode += BRIEF_LESSON_BONUS * self._briefness[stack.lesson_of_row]
+        by_label = np.maximum.reduceat(by_mode, stack.starts, axis=1).astype(np.float64)
+        nearest, lessons = by_label.max(1), stack.lesson_of_row[by_mode.argmax(1)]
+        if_taught = 1 / np.exp(SHARPNESS * (by_label - nearest[:, None])).sum(1)
 
         # Whitening tells the taught apart. Whether this is one of them shows better in the plain cosine.
-        plain = float((unit(stack.rows[stack.lesson_of_row == lesson]) @ features).max())
+        own_modes = (unit(stack.rows[stack.lesson_of_row == lesson]) for lesson in lessons)
+        plain = np.array([(rows @ each).max() for rows, each in zip(own_modes, features, strict=True)])
         odds_taught = (
-            7 * by_label[best]
-            + (5 + 11.6 * self._variances[lesson]) * plain
-            + 2 * self._briefness[lesson]
-            - 1.1 * masked
-            - 10
+            7 * nearest + (5 + 11.6 * self._variances[lessons]) * plain + 2 * self._briefness[lessons] - 1.1 * masked - 10
         )
-        return best, float(if_taught / (1 + np.exp(-odds_taught)))
+        return by_label.argmax(1), if_taught / (1 + np.exp(-odds_taught))

@@ -25,6 +25,7 @@ class Diagnostics:
             lessons=len(recognizer.lessons),
             backbone=recognizer.backbone,
             device=recognizer.device,
+            backbone_runs=recognizer.namer.backbone.runs,
         )
         array = DiagnosticArray(status=[memory, *map(self._camera, feeds)])
         array.header.stamp = self._node.get_clock().now().to_msg()

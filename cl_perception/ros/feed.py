@@ -95,9 +95,9 @@ class Feed:
         self._outputs.publish(header, frame.image, detections, self.watcher.guide, progress, settings)
         self._answered_s = time.monotonic()
         self.answered, self.latency_s = self.answered + 1, self._answered_s - letter.arrived_s
-        if lesson:
+        if lesson and not self.watcher.skipped_depth:  # a carried mask is not exact enough to learn from
             lesson.offer(frame, detections)
-        else:
+        elif not lesson:
             for unknown in self.watcher.newly_unknown(settings.announce_after_s):
                 self._outputs.announce(header, frame.image, unknown)
         for listener in tuple(self.listeners):

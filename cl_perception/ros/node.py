@@ -7,6 +7,7 @@ from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackRet
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from cl_perception.errors import InputError, NotActiveError, PerceptionError, SetupError, StoreError
+from cl_perception.features.backbone import default_threads
 from cl_perception.msg import Categories
 from cl_perception.recognizer import Recognizer
 from cl_perception.ros.diagnostics import Diagnostics
@@ -73,7 +74,7 @@ class PerceptionNode(LifecycleNode):
                 settings.learner,
                 settings.backbone,
                 settings.device,
-                settings.threads or None,
+                settings.threads or default_threads(),
                 settings.threshold,
             )
         except PerceptionError as error:

@@ -38,7 +38,8 @@ def find_clusters(points: Floats, loose: Mask, clear: Mask, cell_angle: float, a
     groups: list[list[_Piece]] = []
     for label in largest_first[statistics[largest_first, 4] >= _FEWEST_CELLS]:
         window = Box(*statistics[label, :4].tolist())
-        piece = _Piece(label, window, points[window.slices][labels[window.slices] == label] @ axes.T)
+        cloud = points[window.slices][labels[window.slices] == label]
+        piece = _Piece(label, window, cloud @ axes.T, cloud[0, 2] * cell_angle)
         if group := next((group for group in groups if any(piece.belongs_with(other) for other in group)), None):
             group.append(piece)
         else:
@@ -47,13 +48,14 @@ def find_clusters(points: Floats, loose: Mask, clear: Mask, cell_angle: float, a
 
 
 class _Piece:
-    def __init__(self, label: int, window: Box, upright: Floats) -> None:
+    def __init__(self, label: int, window: Box, upright: Floats, cell_m: float) -> None:
         self.label, self.window, self.cells = label, window, len(upright)
+        self._vicinity = window.padded(max(10, round(_SCRAP_M / cell_m)))
         self._hull = cv2.convexHull(np.ascontiguousarray(upright[:, :2]))
         self._bottom_m = upright[:, 2].min()
 
     def belongs_with(self, larger: "_Piece") -> bool:
-        if not self.window.padded(10).within(larger.window).area:
+        if not self._vicinity.within(larger.window).area:
             return False
         is_scrap = self.cells < _SCRAP_SHARE * larger.cells and np.ptp(self._hull, axis=0).max() < _SCRAP_M
         # A head hides the spot that it stands over.

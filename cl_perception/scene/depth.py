@@ -70,7 +70,7 @@ class Relief:
         cloud = self._points[window.slices][loose if loose.sum() > cells.sum() / 3 else cells]
         if len(cloud) < _FEWEST_CELLS:
             return None
-        middle_m = np.quantile(cloud[:, 2], 0.5, method="lower")
+        middle_m = _ranked(cloud[:, 2], 0.5)
         cloud = cloud[np.abs(cloud[:, 2] - middle_m) <= 0.6 * max(window[2:]) * self._cell_angle * middle_m]
         return self._box_around(cloud, self._support_of(cloud))
 
@@ -80,14 +80,15 @@ class Relief:
 
     def _object(self, window: Box, cells: Mask) -> Region | None:
         points = self._points[window.slices]
-        if cells.sum() < _FEWEST_CELLS:
+        if len(cloud := points[cells]) < _FEWEST_CELLS:
             return None
-        if (support := self._support_of(points[cells])) is None:
-            nearest_m = np.quantile(points[cells][:, 2], 0.02)
+        if (support := self._support_of(cloud)) is None:
+            nearest_m = _ranked(cloud[:, 2], 0.02)
             cells = cells & (points[..., 2] < nearest_m + HELD_DEPTH_M)
+            cloud = points[cells]
             if nearest_m > HELD_WITHIN_M or not _stands_out(window, cells, self._depth_m):
                 return None
-        box_3d = self._box_around(points[cells], support)
+        box_3d = self._box_around(cloud, support)
         is_speck = box_3d.size.max() < SMALLEST_M or np.sort(box_3d.size)[1] < SMALLEST_M / 2
         if is_speck or box_3d.size.max() > LARGEST_M:
             return None
@@ -115,17 +116,24 @@ class _Support:
             np.ascontiguousarray(surface.cells[::2, ::2]).view(np.uint8)
         )
         large = 1 + np.flatnonzero(statistics[1:, 4] >= 0.15 * statistics[1:, 4].max())
-        self._outlines = [cv2.convexHull(points[::2, ::2][parts == part] @ self._flatten) for part in large]
+        rims = cv2.erode((parts > 0).view(np.uint8), _NEIGHBOURS, borderValue=[0]) == 0
+        self._outlines = [cv2.convexHull(points[::2, ::2][rims & (parts == part)] @ self._flatten) for part in large]
 
     def carries(self, cloud: Floats) -> bool:
         heights = self.surface.heights_m(cloud)
-        low = np.quantile(heights, 0.02)
+        low = _ranked(heights, 0.02)
         noise = self.surface.roughness * noise_m(cloud[0, 2])
         spot = (cloud.mean(0) @ self._flatten).tolist()
         inside_m = max(cv2.pointPolygonTest(outline, spot, True) for outline in self._outlines)
         # An object hides the table behind it, and another object may hide its foot.
         highest_foot_m = 3 * _RESTING_M if inside_m > 0 else _RESTING_M
         return bool(-2 * noise < low < highest_foot_m and inside_m > -0.08)
+
+
+def _ranked(values: Floats, share: float) -> float:
+    """A quantile, in a tenth of the time that NumPy's takes on small arrays."""
+    rank = round(share * (len(values) - 1))
+    return float(np.partition(values, rank)[rank])
 
 
 def _on_grid(depth_m: Floats, size: tuple[int, int]) -> Floats:
@@ -169,7 +177,7 @@ def _upright_box(cloud: Floats, axes: Floats, resting_at_m: float | None) -> Box
     (x, y), (length, breadth), degrees = cv2.minAreaRect(np.ascontiguousarray(local[:, :2]))
     if length < breadth:
         length, breadth, degrees = breadth, length, degrees + 90
-    bottom, top = np.quantile(local[:, 2], [0.005, 0.995])
+    bottom, top = _ranked(local[:, 2], 0.005), _ranked(local[:, 2], 0.995)
     bottom = bottom if resting_at_m is None else resting_at_m
     cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     rotation = axes.T @ [[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]]

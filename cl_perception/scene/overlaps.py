@@ -1,9 +1,12 @@
 """Reports each object once, though depth, the search and the guide box may each have found it."""
 
+import numpy as np
+
 from cl_perception.results import Detection
 
 # Depth's boxes are the truest, and the guide box is not the object's own.
 _HEAD_START = {"depth": 0.2, "center": -0.4}
+_PART_WITHIN_M = 0.04
 
 
 def without_repeats(detections: list[Detection]) -> list[Detection]:
@@ -19,7 +22,7 @@ def without_repeats(detections: list[Detection]) -> list[Detection]:
 
 def _repeats(weaker: Detection, better: Detection) -> bool:
     if weaker.source == better.source != "search":
-        return False
+        return weaker.source == "depth" and _is_part(weaker, better)
     nested = weaker.box.nesting(better.box) > 0.7
     if weaker.source == "center":
         return nested and better.label is not None
@@ -32,3 +35,14 @@ def _repeats(weaker: Detection, better: Detection) -> bool:
     return weaker.box.iou(better.box) > 0.5 or (
         nested and (weaker.label == better.label or weaker.score < better.score - 0.3)
     )
+
+
+def _is_part(part: Detection, whole: Detection) -> bool:
+    """Depth cuts off a handle or an ear now and then."""
+    is_small = part.box.area < whole.box.area / 4 and part.box.share_in(whole.box.grown(1.3)) > 0.5
+    if not (is_small and part.label in (None, whole.label)):
+        return False
+    if part.box_3d is None or whole.box_3d is None:
+        return True
+    offset_m = np.abs((part.box_3d.centre - whole.box_3d.centre) @ whole.box_3d.rotation)
+    return bool((offset_m < whole.box_3d.size / 2 + _PART_WITHIN_M).all())

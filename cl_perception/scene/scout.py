@@ -15,7 +15,7 @@ from cl_perception.scene.namer import Look, Namer
 from cl_perception.scene.regions import Frame
 from cl_perception.scene.search import search
 
-REST_S, REST_WITH_DEPTH_S = 0.25, 1.0
+REST_S, REST_WITH_DEPTH_S = 0.1, 1.0
 _CHANGED = 10  # grey levels, in any one block of the frame
 _BLOCKS = (32, 24)
 

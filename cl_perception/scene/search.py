@@ -19,7 +19,7 @@ LEAST_HEAT = 0.18
 LEAST_SHARE = 0.55  # of the label's hottest peak
 USUAL_HEAT = 0.33  # of a real object's peak
 RIM_LEVELS = (0.55, 0.38, 0.75)  # as shares of the peak; the next is tried when one does not convince
-CONVINCING = 0.8
+HOPELESS, CONVINCING = 0.0003, 0.8
 LEAST_SCORE = 0.02
 CELLS_A_PROPOSAL = 80
 _ZOOM = 4
@@ -30,7 +30,9 @@ class Proposal:
     label: str
     heat: float
     share: float  # of the label's hottest peak in this frame
-    boxes: list[Box]
+    peak: Box  # one pixel
+    leads: bool  # no other label is hotter there
+    boxes: list[Box]  # one for each rim level
 
 
 def search(image: Pixels, namer: Namer, known: Sequence[Detection] = ()) -> list[Look]:
@@ -40,17 +42,12 @@ def search(image: Pixels, namer: Namer, known: Sequence[Detection] = ()) -> list
     proposals = [
         proposal
         for proposal in propose(scan_frame(image, namer.backbone), Box.of(image), namer.spotter)
-        if not any(each.label == proposal.label and each.box.iou(proposal.boxes[0]) > 0.45 for each in known)
+        if not any(each.label == proposal.label and _is_much_the_same(proposal, each.box) for each in known)
     ]
-    found: list[Look] = []
-    for level in range(len(RIM_LEVELS)):
-        looks = _confirm(image, namer, proposals, level)
-        found += looks
-        proposals = [
-            p
-            for p, look in zip(proposals, looks, strict=True)
-            if look.prediction.score < CONVINCING and p.heat > 0.8 * USUAL_HEAT
-        ]
+    found = _examine(image, namer, [proposal for proposal in proposals if proposal.leads])
+    # A label that comes second gets its turn only where the first has not been confirmed.
+    taken = [each.box for each in known if each.label] + [look.region.box for look in found if look.prediction.label]
+    found += _examine(image, namer, [p for p in proposals if not p.leads and not any(map(p.peak.share_in, taken))])
     kept: list[Look] = []
     for look in sorted(found, key=lambda look: -look.prediction.score):
         if look.prediction.score >= LEAST_SCORE and not any(_same_object(look, other) for other in kept):
@@ -67,14 +64,14 @@ def propose(cells: Floats, image: Box, spotter: Spotter) -> list[Proposal]:
     proposals = [
         proposal
         for index in islice(dict.fromkeys(hottest_first.tolist()), most)
-        # Where another label is hotter, this one loses some of the difference.
-        for proposal in islice(_blobs(spotter.labels[index], heat[index] - 0.3 * (best - heat[index]), image), most)
+        for proposal in islice(_blobs(spotter.labels[index], heat[index], best - heat[index], image), most)
     ]
     return sorted(proposals, key=lambda proposal: -proposal.heat)[:most]
 
 
-def _blobs(label: str, heat: Floats, image: Box) -> Iterator[Proposal]:
-    fine = cv2.resize(heat, None, fx=_ZOOM, fy=_ZOOM)
+def _blobs(label: str, heat: Floats, behind: Floats, image: Box) -> Iterator[Proposal]:
+    """`behind` is how much hotter the hottest label is, some of which this one loses."""
+    fine = cv2.resize(heat - 0.3 * behind, None, fx=_ZOOM, fy=_ZOOM)
     peaks = cv2.GaussianBlur(fine, (0, 0), 0.6 * _ZOOM)
     to_pixels = np.tile(np.divide(image[2:], fine.shape[::-1]), 2)
     hottest = float(peaks.max())
@@ -90,7 +87,24 @@ def _blobs(label: str, heat: Floats, image: Box) -> Iterator[Proposal]:
         boxes = [
             Box.rounded(to_pixels * Box.around(blob)).padded(round(1.4 * to_pixels[0])).within(image) for blob in blobs
         ]
-        yield Proposal(label, peak, peak / hottest, boxes)
+        spot = Box(round(x * to_pixels[0]), round(y * to_pixels[1]), 1, 1)
+        yield Proposal(label, peak, peak / hottest, spot, behind[y // _ZOOM, x // _ZOOM] == 0, boxes)
+
+
+def _is_much_the_same(proposal: Proposal, box: Box) -> bool:
+    return proposal.peak.share_in(box) > 0 and proposal.boxes[0].iou(box) > 0.25
+
+
+def _examine(image: Pixels, namer: Namer, proposals: list[Proposal]) -> list[Look]:
+    found: list[Look] = []
+    for level in range(len(RIM_LEVELS)):
+        found += (looks := _confirm(image, namer, proposals, level))
+        proposals = [
+            proposal
+            for proposal, look in zip(proposals, looks, strict=True)
+            if HOPELESS < look.prediction.score < CONVINCING and proposal.heat > 0.8 * USUAL_HEAT
+        ]
+    return found
 
 
 def _confirm(image: Pixels, namer: Namer, proposals: list[Proposal], level: int) -> list[Look]:
@@ -99,7 +113,7 @@ def _confirm(image: Pixels, namer: Namer, proposals: list[Proposal], level: int)
     hopeful = [
         i
         for i, (p, look) in enumerate(zip(proposals, rough, strict=True))
-        if p.heat > USUAL_HEAT or look.prediction.score > LEAST_SCORE
+        if look.prediction.score > (HOPELESS if p.heat > USUAL_HEAT else LEAST_SCORE)
     ]
     tight = dict(zip(hopeful, namer.look(image, [_tightened(rough[i]) for i in hopeful]), strict=True))
     return [_weighed(tight.get(i, rough[i]), proposal, namer) for i, proposal in enumerate(proposals)]

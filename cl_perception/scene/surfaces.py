@@ -1,6 +1,7 @@
 """Finds the large flat things in a cloud of points: tables, shelves, floors and walls."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -25,7 +26,7 @@ class Surface:
     def heights_m(self, points: Floats) -> Floats:
         return points @ self.normal + self.offset_m
 
-    @property
+    @cached_property
     def axes(self) -> Floats:
         """Two directions in the surface, then its normal, as the rows of a rotation."""
         across = np.cross(np.eye(3, dtype=np.float32)[np.abs(self.normal).argmin()], self.normal)
@@ -63,9 +64,11 @@ def find_surfaces(points: Floats, cell_angle: float) -> list[Surface]:
         stray = np.abs(samples @ normal + offset) / reach
         roughness = max(1.0, 4.5 * float(np.median(stray[(stray < 3) | agreeing])))
         on_plane = free & (np.abs(points @ normal + offset) < roughness * tolerance)
-        cells = _wide_parts(on_plane, points, offset, cell_angle)
-        if cells.any():
-            surfaces.append(Surface(normal, offset, cells, roughness))
+        areas_m2 = _areas_of_parts(on_plane, points, offset, cell_angle)
+        # The plane of a small, flat object may well cut through something large elsewhere.
+        voters_m2 = areas_m2[rows[agreeing], columns[agreeing]]
+        if areas_m2.max() >= SMALLEST_AREA_M2 and (voters_m2 >= SMALLEST_AREA_M2 / 3).mean() > 0.3:
+            surfaces.append(Surface(normal, offset, cells := areas_m2 > 0, roughness))
             free = free & ~cells
         left = free[rows, columns] & ~agreeing
         rows, columns, normals, samples, reach = rows[left], columns[left], normals[left], samples[left], reach[left]
@@ -93,11 +96,12 @@ def _fit(points: Floats) -> tuple[Floats, float]:
     return normal, float(-normal @ middle)
 
 
-def _wide_parts(on_plane: Mask, points: Floats, offset_m: float, cell_angle: float) -> Mask:
-    """The plane's cells, without the thin lines where it cuts through other things; none if too little is left."""
+def _areas_of_parts(on_plane: Mask, points: Floats, offset_m: float, cell_angle: float) -> Floats:
+    """For each cell, the area of its part of the plane. The thin lines where it cuts through other things have none."""
     wide = cv2.morphologyEx(on_plane.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
     count, parts = cv2.connectedComponents(wide, connectivity=4)
     # A cell at depth z covers z^3 / offset times its solid angle, whatever the plane's slant.
     depth = points[..., 2].ravel()
-    areas = np.bincount(parts.ravel(), depth * depth * depth, count)[1:] * cell_angle**2 / max(offset_m, 0.05)
-    return (wide > 0) & (areas.max(initial=0) >= SMALLEST_AREA_M2)
+    areas = np.bincount(parts.ravel(), depth * depth * depth, count) * cell_angle**2 / max(offset_m, 0.05)
+    areas[0] = 0
+    return areas.astype(np.float32).take(parts)

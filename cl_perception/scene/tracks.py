@@ -8,12 +8,13 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from cl_perception.arrays import Pixels
+from cl_perception.arrays import Floats, Pixels
 from cl_perception.boxes import Box
 from cl_perception.results import Detection, Prediction
+from cl_perception.scene.camera import Camera
 from cl_perception.scene.motion import Sketch, difference, thumbnail
 from cl_perception.scene.namer import Look, Namer
-from cl_perception.scene.regions import Region
+from cl_perception.scene.regions import Frame, Region
 
 VOTES = 5
 KEEPS_NAME = 0.6  # as a share of the threshold: a name is harder to lose than to earn
@@ -33,6 +34,7 @@ class Track:
         self.seen_s = self.looked_s = self.named_s = time_s
         self.missed = self.announced = False
         self.trusts_mask = True
+        self.unconfirmed = 0  # searches in a row that have not found it
         self.look: Look | None = None
         self.namer: Namer | None = None
         self.prediction = Prediction(None, None, 0.0)
@@ -40,6 +42,19 @@ class Track:
 
     def meet(self, region: Region, time_s: float) -> None:
         self.region, self.place, self.seen_s, self.missed = region, np.array(region.box, float), time_s, False
+
+    def move(self, place: Floats, inside: Box, camera: Camera | None) -> None:
+        """Until depth measures it again, it is taken to be as far away as it was."""
+        mask, box_3d = self.region.mask, self.region.box_3d
+        if box_3d and camera:
+            shift = (place[:2] - self.place[:2]) * box_3d.centre[2] / camera[:2]
+            box_3d = box_3d._replace(centre=box_3d.centre + np.append(shift, 0))
+        mask = mask if mask is not None and mask.shape[::-1] == inside[2:] else None
+        self.place, self.region = place, replace(self.region, box=inside, mask=mask, box_3d=box_3d)
+
+    def distrust_mask(self) -> None:
+        """Depth has outlined it badly, so what was made of that outline counts no more."""
+        self.trusts_mask, self.look, self.namer = False, None, None
 
     def change(self, image: Pixels) -> float:
         """Since the backbone last saw it, in grey levels."""
@@ -94,9 +109,11 @@ class Tracker:
     def __init__(self) -> None:
         self.tracks: list[Track] = []
         self.sketch: Sketch | None = None
+        self._camera: Camera | None = None
 
-    def advance(self, image: Pixels) -> None:
+    def advance(self, frame: Frame) -> None:
         """Moves the tracks to where they should be in this frame."""
+        image, self._camera = frame.image, frame.camera or self._camera
         earlier, self.sketch = self.sketch, Sketch(image)
         if earlier is None or earlier.shape != image.shape:
             self.tracks = []
@@ -108,10 +125,7 @@ class Tracker:
             if inside.area < 0.4 * box.area:
                 self.tracks.remove(track)
             else:
-                track.place, track.region = (
-                    place,
-                    replace(track.region, box=inside, mask=_clipped(track.region, inside)),
-                )
+                track.move(place, inside, self._camera)
 
     def update(self, source: str, regions: list[Region], time_s: float) -> None:
         """Takes all that one source found in this frame. The best overlaps are matched first."""
@@ -126,7 +140,3 @@ class Tracker:
             if time_s - track.seen_s > KEPT_WHEN_MISSED_S:
                 self.tracks.remove(track)
         self.tracks += [Track(region, time_s) for region in unmatched.values()]
-
-
-def _clipped(region: Region, box: Box) -> np.ndarray | None:
-    return region.mask if region.mask is not None and region.mask.shape[::-1] == box[2:] else None

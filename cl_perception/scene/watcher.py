@@ -15,11 +15,14 @@ from cl_perception.scene.search import search
 from cl_perception.scene.tracks import SHOWN_WHEN_MISSED_S, Track, Tracker
 
 REGIONS = ("auto", "full", "center", "depth", "search", "topic")
+DEPTH_EVERY_S = 0.055  # optical flow carries the objects over the frames between
 DEPTH_GONE_S = 1.0
+SECOND_LOOK = 0.1  # the score with depth's mask that earns a look without it
 # A track's change in grey levels: the first earns a look at once, the second when its turn comes.
 CHANGED, DRIFTED = 20.0, 5.0
 FIXED_CHANGED = 3.0  # the guide box and the whole frame do not jitter
-TURN_S, STALE_S = 0.15, 2.0
+TURN_S, STALE_S = 0.2, 2.0
+REFIT_S = 1.5  # how long the search leaves a box to optical flow
 
 
 class Watcher:
@@ -35,6 +38,7 @@ class Watcher:
         self._depth_s = self._turn_s = self._now_s = -float("inf")
         self._shown: list[Detection] = []
         self.using = ""
+        self.skipped_depth = False
         self.guide: Box | None = None
         self.searched_s = -float("inf")  # the time of the newest frame that has had every source's attention
 
@@ -48,14 +52,17 @@ class Watcher:
 
     def see(self, frame: Frame, may_search: bool = True) -> list[Detection]:
         namer, self._now_s = self._current_namer(), frame.time_s
-        self._tracker.advance(frame.image)
+        self._tracker.advance(frame)
         relief = self._find_regions(frame)
         if self._scout and (report := self._scout.collect()):
             self._adopt(report, frame)
         self._name(frame, namer)
 
         assert self._tracker.sketch
-        known = [each for each in self._detections(frame, namer) if each.source == "depth"]
+        settled = {track.id for track in self._tracker.tracks if frame.time_s - track.seen_s < REFIT_S}
+        known = [
+            each for each in self._detections(frame, namer) if each.source != "center" and each.track_id in settled
+        ]
         if not (self._searches and namer.spotter and may_search):
             self.searched_s = frame.time_s
         elif self._scout:
@@ -63,10 +70,10 @@ class Watcher:
         else:
             self._adopt(Report(search(frame.image, namer, known), self._tracker.sketch, namer, frame.time_s), frame)
 
-        self._shown = [
-            replace(each, box_3d=relief.measure(each.box, each.mask)) if relief and each.source == "search" else each
-            for each in without_repeats(self._detections(frame, namer))
-        ]
+        for track in self._tracker.tracks:
+            if relief and track.region.source == "search":
+                track.region = replace(track.region, box_3d=relief.measure(track.region.box, track.detection().mask))
+        self._shown = without_repeats(self._detections(frame, namer))
         return self._shown
 
     def newly_unknown(self, after_s: float) -> list[Detection]:
@@ -81,11 +88,15 @@ class Watcher:
 
     def _find_regions(self, frame: Frame) -> Relief | None:
         image, regions, update = Box.of(frame.image), self._regions, self._tracker.update
-        relief = Relief(frame) if frame.depth_m is not None and regions in ("auto", "depth") else None
+        offered = frame.depth_m is not None and regions in ("auto", "depth")
+        self.skipped_depth = offered and frame.time_s - self._depth_s < DEPTH_EVERY_S and bool(self._tracker.tracks)
+        relief = Relief(frame) if offered and not self.skipped_depth else None
         self._depth_s = frame.time_s if relief else self._depth_s
         has_depth = frame.time_s - self._depth_s < DEPTH_GONE_S
         if relief or not has_depth:  # over a gap in the depth, the tracks are carried
             update("depth", relief.objects() if relief else [], frame.time_s)
+            for track in self._tracker.tracks if relief is None else ():
+                track.region = replace(track.region, box_3d=None)
             guide = guide_box(frame.image)
             guided = regions == "center" or (self._searches and (relief is None or relief.is_blind(guide)))
             self.guide = guide if guided else None
@@ -113,6 +124,11 @@ class Watcher:
         regions = [track.region if track.trusts_mask else replace(track.region, mask=None) for track in chosen]
         for track, look in zip(chosen, namer.look(frame.image, regions), strict=True):
             track.take(look, namer, frame.time_s)
+            if look.region.mask is not None and not track.prediction.label and look.prediction.score > SECOND_LOOK:
+                (second,) = namer.look(frame.image, [replace(look.region, mask=None)])
+                if second.prediction.label == look.prediction.closest:
+                    track.distrust_mask()
+                    track.take(second, namer, frame.time_s)
             if track.region.source == "search" and track.prediction.label is None:
                 self._tracker.tracks.remove(track)
 
@@ -128,6 +144,11 @@ class Watcher:
             box = Box.rounded(place).within(Box.of(frame.image))
             if box.area and (track := self._track_for(look, box, frame.time_s)):
                 track.take(look, report.namer, frame.time_s)
+        # The crop head alone is easier to please than the search, so its finds must be confirmed now and then.
+        for track in [track for track in self._tracker.tracks if track.region.source == "search"]:
+            track.unconfirmed = track.unconfirmed + 1 if report.time_s - track.seen_s >= REFIT_S else 0
+            if track.unconfirmed == 2:
+                self._tracker.tracks.remove(track)
 
     def _track_for(self, look: Look, box: Box, time_s: float) -> Track | None:
         """The track that a find is evidence for; none if depth has named the object already."""
@@ -136,14 +157,14 @@ class Watcher:
             if source == "depth" and overlap > 0.6 and not track.missed:
                 if track.prediction.label or not look.prediction.label:
                     return None
-                track.trusts_mask, track.look, track.namer = False, None, None  # depth has outlined it badly
+                track.distrust_mask()
                 return track
             if (
                 source == "search"
                 and self._scout
                 and overlap > (0.1 if track.prediction.label == look.prediction.label else 0.5)
             ):
-                track.meet(Region(box, "search"), time_s)
+                track.meet(replace(track.region, box=box), time_s)
                 return track
         self._tracker.tracks.append(track := Track(Region(box, "search"), time_s))
         return track
