@@ -1,27 +1,38 @@
 PYTHON ?= python3
-VENV := .venv
+VENV := $(CURDIR)/.venv
 # The ROS wheels exist for Linux on x86-64 alone.
 ifeq ($(shell uname -sm),Linux x86_64)
 EXTRAS := ros,demo,dev
+TRIAL := demo
 else
 EXTRAS := demo,dev
+TRIAL := --help
 $(info The ROS wheels are for Linux on x86-64, so the demo cannot run here, and the tests leave ROS out.)
 endif
 
-.PHONY: demo test lint
+.PHONY: demo test lint wheel
 
-demo: $(VENV)/installed
-	$(VENV)/bin/cl_perception demo
+demo: .venv/installed
+	.venv/bin/cl_perception demo
 
-test: $(VENV)/installed
-	$(VENV)/bin/pytest
+test: .venv/installed
+	.venv/bin/pytest
 
-lint: $(VENV)/installed
-	$(VENV)/bin/ruff check .
-	$(VENV)/bin/ruff format --check .
-	$(VENV)/bin/mypy
+lint: .venv/installed
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
 
-$(VENV)/installed: pyproject.toml requirements.txt setup.py CMakeLists.txt $(wildcard msg/* srv/* action/* launch/*.py config/*)
-	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet --editable '.[$(EXTRAS)]'
+# Builds the wheel, puts it in place of the editable install, and runs it outside the checkout.
+wheel:
+	rm -rf .venv/installed build dist
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip wheel --quiet --no-deps --wheel-dir dist .
+	.venv/bin/pip uninstall --quiet --yes cl_perception
+	.venv/bin/pip install --quiet "$$(echo dist/*.whl)[$(EXTRAS)]"
+	cd "$$(mktemp -d)" && "$(VENV)/bin/cl_perception" $(TRIAL)
+
+.venv/installed: pyproject.toml requirements.txt setup.py CMakeLists.txt $(wildcard msg/* srv/* action/* launch/*.py config/*)
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet --editable '.[$(EXTRAS)]'
 	touch $@

@@ -1,7 +1,6 @@
 """Lessons from a live camera, without ROS."""
 
 import threading
-import time
 from contextlib import closing
 from dataclasses import replace
 from itertools import chain, cycle

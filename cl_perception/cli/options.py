@@ -21,8 +21,12 @@ def add_method(parser: ArgumentParser) -> None:
     parser.add_argument("--learner", default="auto", help=f"auto, {', '.join(LEARNERS)}")
     parser.add_argument("--backbone", default="auto", choices=("auto", *RECIPES))
     parser.add_argument("--device", default="auto", choices=DEVICES)
-    parser.add_argument("--threads", type=int, default=default_threads())
+    add_threads(parser)
     parser.add_argument("--threshold", type=float, default=DEFAULT_THRESHOLD, help="the score that earns a name")
+
+
+def add_threads(parser: ArgumentParser) -> None:
+    parser.add_argument("--threads", type=int, default=default_threads())
 
 
 def add_topic(parser: ArgumentParser) -> None:

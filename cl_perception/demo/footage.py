@@ -20,7 +20,7 @@ def turning(table: Tabletop, name: str, frames: int = 12, distance_m: float = 0.
 def scatter_objects(table: Tabletop, names: Sequence[str], rng: np.random.Generator, spacing_m: float = 0.23) -> None:
     """On a loose grid, each turned at random."""
     table.clear()
-    columns = 3 if len(names) <= 6 else 4
+    columns = 3 if len(names) <= 6 else 4 if len(names) <= 12 else 6
     rows = -(-len(names) // columns)
     for name, cell in zip(names, rng.permutation(rows * columns), strict=False):
         x_m, y_m = spacing_m * (

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from cl_perception.errors import PerceptionError
 from cl_perception.media.encodings import colour_of
 from cl_perception.msg import Recognitions, UnknownObject
 from cl_perception.ros.client import Client
+from cl_perception.ros.messages import box_of
 from cl_perception.ros.rig import NodeProcess, ReplayCamera, isolate, record, wait_until
 
 TAUGHT, STRANGER = ("mug", "duck", "ball", "car", "brick"), "teddy"
@@ -63,6 +65,10 @@ def run_demo(animation: Path) -> bool:
     return before and after
 
 
+def labels_at(answer: Recognitions, box: Box) -> Iterator[str]:
+    return (each.label for each in answer.recognitions if box.iou(box_of(each.box)) >= 0.5)
+
+
 def _render() -> tuple[dict[str, list[View]], list[View]]:
     with closing(Tabletop(seed=4)) as first, closing(Tabletop(seed=7)) as second:
         scatter_objects(second, (*TAUGHT, STRANGER), np.random.default_rng(0))
@@ -80,12 +86,7 @@ def _report(answers: list[Recognitions], camera: ReplayCamera, scene: list[View]
     for answer in answers:
         view = next(view for view in scene if view.frame is camera.frame_of(answer.header))
         for name, box in view.boxes.items():
-            there = [
-                each
-                for each in answer.recognitions
-                if box.iou(Box(each.box.x, each.box.y, each.box.width, each.box.height)) >= 0.5
-            ]
-            votes[name][(there[0].label or "unknown") if there else "not found"] += 1
+            votes[name][next(labels_at(answer, box), "not found") or "unknown"] += 1
     verdicts = {name: counts.most_common(1)[0][0] for name, counts in votes.items()}
     for name, verdict in verdicts.items():
         print(f"  the {name:<6} -> {verdict}{'' if name in known else ' (never taught)'}")

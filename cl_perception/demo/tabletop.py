@@ -85,8 +85,9 @@ class Tabletop:
             self._world.changeVisualShape(slab, -1, textureUniqueId=self._world.loadTexture(path))
 
     def put(self, name: str, x_m: float = 0, y_m: float = 0, yaw_deg: float = 0, lift_m: float = 0) -> None:
+        """For several of a kind, number them: "mug 2"."""
         self.remove(name)
-        model, longest_m, roll_deg = MODELS[name]
+        model, longest_m, roll_deg = MODELS[name.split()[0]]
         upright = pybullet.getQuaternionFromEuler(np.radians([roll_deg, 0, 0]))
         trial = self._world.loadURDF(model, baseOrientation=upright)
         low, high = self._bounds(trial)

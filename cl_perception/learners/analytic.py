@@ -90,6 +90,10 @@ class AnalyticHead:
         own_modes = (unit(stack.rows[stack.lesson_of_row == lesson]) for lesson in lessons)
         plain = np.array([(rows @ each).max() for rows, each in zip(own_modes, features, strict=True)])
         odds_taught = (
-            7 * nearest + (5 + 11.6 * self._variances[lessons]) * plain + 2 * self._briefness[lessons] - 1.1 * masked - 10
+            7 * nearest
+            + (5 + 11.6 * self._variances[lessons]) * plain
+            + 2 * self._briefness[lessons]
+            - 1.1 * masked
+            - 10
         )
         return by_label.argmax(1), if_taught / (1 + np.exp(-odds_taught))

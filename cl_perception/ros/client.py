@@ -57,7 +57,7 @@ class Client:
         self,
         label: str,
         box: tuple[int, int, int, int] | None = None,
-        on_feedback: Callable[[LearnNewCategory.Feedback], None] | None = None,
+        on_feedback: Callable[[LearnNewCategory.Feedback], object] | None = None,
         **fields: float | str,
     ) -> LearnNewCategory.Result:
         """`fields` are the goal's others, such as frames=30. Ctrl-C cancels the lesson."""
@@ -97,7 +97,7 @@ class Client:
         self._require(service.wait_for_service(self._patience_s))
         return self.wait_for(service.call_async(_SERVICES[name].Request(**fields)), service.service_is_ready)
 
-    def _pursue(self, action: ActionClient, goal: Any, on_feedback: Callable[[Any], None] | None = None) -> Any:
+    def _pursue(self, action: ActionClient, goal: Any, on_feedback: Callable[[Any], object] | None = None) -> Any:
         self._require(action.wait_for_server(self._patience_s))
         accepted = action.send_goal_async(goal, on_feedback and (lambda message: on_feedback(message.feedback)))
         handle = self.wait_for(accepted, action.server_is_ready)

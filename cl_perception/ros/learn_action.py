@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from cl_perception.action import LearnNewCategory
-from cl_perception.boxes import Box
 from cl_perception.errors import BusyError, NoCameraError, PerceptionError
 from cl_perception.ros.goals import GoalServer
+from cl_perception.ros.messages import box_of
 from cl_perception.teaching.live import LiveLesson, Progress, Request
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ class LearnAction:
         self._node.get_logger().info(lesson.summary)
 
     def _request(self, goal: LearnNewCategory.Goal) -> Request:
-        settings, box = self._node.settings, Box(goal.box.x, goal.box.y, goal.box.width, goal.box.height)
+        settings, box = self._node.settings, box_of(goal.box)
         return Request(
             goal.label,
             box=box if any(box) else None,

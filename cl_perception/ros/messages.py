@@ -82,6 +82,10 @@ def detections_3d_message(header: Header, detections: Iterable[Detection]) -> An
     return array
 
 
+def box_of(box: msg.Box) -> Box:
+    return Box(box.x, box.y, box.width, box.height)
+
+
 def boxes_of(detections: Any) -> list[Box]:
     """From a Detection2DArray. A box that is not made of numbers is left out."""
     boxes = [each.bbox for each in detections.detections]

@@ -104,4 +104,4 @@ def _areas_of_parts(on_plane: Mask, points: Floats, offset_m: float, cell_angle:
     depth = points[..., 2].ravel()
     areas = np.bincount(parts.ravel(), depth * depth * depth, count) * cell_angle**2 / max(offset_m, 0.05)
     areas[0] = 0
-    return areas.astype(np.float32).take(parts)
+    return areas.astype(np.float32)[np.asarray(parts, np.intp)]

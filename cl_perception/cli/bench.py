@@ -1,0 +1,31 @@
+"""cl_perception bench"""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from importlib import import_module
+
+from cl_perception.cli.options import add_threads
+from cl_perception.errors import InputError, SetupError
+
+# Each part's module. They are imported late, since they need torch, the simulator or ROS.
+PARTS = {"crops": "crops", "categories": "crops", "gpu": "crops", "frames": "frames", "live": "live", "soak": "frames"}
+
+
+def add_commands(add: Callable[..., ArgumentParser]) -> None:
+    parser = add("bench", help="measure speed and memory beside the usual stack; no memory is touched")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; default: all but soak")
+    add_threads(parser)
+    parser.set_defaults(run=bench)
+
+
+def bench(arguments: Namespace) -> None:
+    if unknown := set(arguments.parts) - PARTS.keys():
+        raise InputError(f"There is no part {unknown.pop()!r}: choose from {', '.join(PARTS)}.")
+    print(f"{'work | baseline':<66}{'ours':>9}{'baseline':>16}{'gain':>9}")
+    for part in arguments.parts or list(PARTS)[:-1]:
+        try:
+            measure = getattr(import_module(f"cl_perception.evaluation.bench.{PARTS[part]}"), part)
+        except ImportError as error:
+            raise SetupError(f"The part {part!r} needs the extra `demo`, and 'live' ROS 2 too. ({error})") from error
+        for row in measure(arguments.threads):
+            print(row, flush=True)
