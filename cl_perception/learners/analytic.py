@@ -10,6 +10,7 @@ import numpy as np
 from cl_perception.arrays import Floats, Indices
 from cl_perception.features.description import Descriptions
 from cl_perception.features.study import Observations
+from cl_perception.learners.hands import doubt_of_hand
 from cl_perception.learners.pool import Pool
 from cl_perception.learners.summaries import modes, scatter, unit
 from cl_perception.memory.lesson import Arrays, Lesson, Memory
@@ -85,15 +86,13 @@ class AnalyticHead:
         by_label = np.maximum.reduceat(by_mode, stack.starts, axis=1).astype(np.float64)
         nearest, lessons = by_label.max(1), stack.lesson_of_row[by_mode.argmax(1)]
         if_taught = 1 / np.exp(SHARPNESS * (by_label - nearest[:, None])).sum(1)
+        odds_taught = [self._odds_taught(*each, masked) for each in zip(features, lessons, nearest, strict=True)]
+        return by_label.argmax(1), if_taught / (1 + np.exp(np.negative(odds_taught)))
 
-        # Whitening tells the taught apart. Whether this is one of them shows better in the plain cosine.
-        own_modes = (unit(stack.rows[stack.lesson_of_row == lesson]) for lesson in lessons)
-        plain = np.array([(rows @ each).max() for rows, each in zip(own_modes, features, strict=True)])
-        odds_taught = (
-            7 * nearest
-            + (5 + 11.6 * self._variances[lessons]) * plain
-            + 2 * self._briefness[lessons]
-            - 1.1 * masked
-            - 10
-        )
-        return by_label.argmax(1), if_taught / (1 + np.exp(-odds_taught))
+    def _odds_taught(self, features: Floats, lesson: int, nearness: float, masked: bool) -> float:
+        """Whitening tells the taught apart. Whether this is one of them shows better in the plain cosine."""
+        stack = self._modes[masked]
+        own_modes = unit(stack.rows[stack.lesson_of_row == lesson])
+        plain = (5 + 11.6 * self._variances[lesson]) * (own_modes @ features).max()
+        odds = 7 * nearness + plain + 2 * self._briefness[lesson] - 1.1 * masked - 10
+        return float(odds) - doubt_of_hand(features, own_modes)
