@@ -10,6 +10,7 @@ import pytest
 from cl_perception import Prediction, Recognizer
 from cl_perception.errors import InputError, NoObjectError, NotFoundError, SetupError, StoreError
 from cl_perception.features.devices import driver_sees_gpu
+from cl_perception.media.pictures import read_picture
 
 
 def labels(robot, crops, **options):
@@ -197,3 +198,17 @@ Recognizer({str(store)!r}, device="cpu").detect(numpy.zeros((99, 99, 3), "uint8"
 print([name for name in ("torch", "huggingface_hub", "rclpy") if name in sys.modules])
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
+
+
+def test_the_hand_that_held_an_object_is_unknown_without_it(robot, data):
+    plug, *others = (
+        read_picture(next((data / "core50_sample" / name).iterdir())) for name in ("s1/o3", "s2/o10", "s7/o1")
+    )
+    robot.learn("plug", [plug])
+    assert labels(robot, [plug]) == {"plug"}
+    assert labels(robot, [others[0][78:, 5:105], others[1][35:105, :60]]) == {None}
+
+
+def test_a_plain_box_is_no_bare_surface(robot, photos):
+    robot.learn("cube", photos("cube"))
+    assert labels(robot, photos("cube", room=1)) == {"cube"}

@@ -2,6 +2,7 @@ import multiprocessing
 import os
 import random
 import resource
+import shutil
 import signal
 import sqlite3
 import time
@@ -191,3 +192,17 @@ def test_kill_9_at_200_moments_loses_no_confirmed_lesson(tmp_path):
             assert all(store.statistics(lesson)["numbers"].all() for lesson in lessons)
             if len(lessons) > 50:
                 store.forget("thing")
+
+
+@pytest.mark.parametrize("sample", sorted((Path(__file__).parent / "memories").iterdir()), ids=lambda path: path.name)
+def test_a_memory_of_each_released_format_opens_whole(sample, tmp_path, photos, table_of, observed):
+    """Each holds two lessons of simulated objects. Never write one anew: add a folder for a new format."""
+    with Recognizer(shutil.copytree(sample, tmp_path / "copy"), device="cpu") as robot:
+        assert [(lesson.label, lesson.frames) for lesson in robot.lessons] == [("mug", 8), ("Ente 🦆", 8)]
+        named = robot.predict([photos(name, room=1)[0] for name in ("mug", "duck", "ball")])
+        assert [each.label for each in named] == ["mug", "Ente 🦆", None]
+        assert {each.label for each in robot.detect(table_of("mug", "duck")[0].frame.image)} >= {"mug", "Ente 🦆"}
+        robot.keep("mug", observed("mug"))
+    store = Store(tmp_path / "copy")
+    then, _, now = (store.statistics(lesson)["crop.mean"][0].astype(float) for lesson in store.lessons())
+    assert then @ now / np.linalg.norm(then) / np.linalg.norm(now) > 0.99  # its recipe still means the same

@@ -91,12 +91,9 @@ class Parameters:
         choices, between = declaration.metadata["choices"], declaration.metadata["between"]
         if (kind, type(value)) in ((float, int), (str, int)):
             value = kind(value)
-        elif (
-            kind is tuple
-            and isinstance(value, list)
-            and all(re.fullmatch(r"([A-Za-z]\w*)?", str(n), re.A) for n in value)
-        ):
-            value = tuple(dict.fromkeys(filter(None, value)))
+        elif kind is tuple and isinstance(value, list | None):  # ROS reads an empty list as None
+            names = tuple(dict.fromkeys(filter(None, value or ())))
+            value = names if all(re.fullmatch(r"[A-Za-z]\w*", str(each), re.ASCII) for each in names) else value
         if (
             type(value) is not kind
             or (choices and value not in choices)

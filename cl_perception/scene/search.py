@@ -18,7 +18,7 @@ from cl_perception.scene.tiles import scan_frame
 LEAST_HEAT = 0.18
 LEAST_SHARE = 0.55  # of the label's hottest peak
 USUAL_HEAT = 0.33  # of a real object's peak
-RIM_LEVELS = (0.55, 0.38, 0.75)  # as shares of the peak; the next is tried when one does not convince
+RIM_LEVELS = (0.68, 0.5, 0.83)  # as shares of the peak; the next is tried when one does not convince
 HOPELESS, CONVINCING = 0.0003, 0.8
 LEAST_SCORE = 0.02
 CELLS_A_PROPOSAL = 80

@@ -8,6 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import pytest
+import rclpy
 import yaml
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from lifecycle_msgs.msg import Transition
@@ -17,7 +18,7 @@ from rclpy.parameter import Parameter
 
 from cl_perception.action import LearnNewCategory
 from cl_perception.memory.store import FILE_NAME
-from cl_perception.ros.parameters import Settings
+from cl_perception.ros.parameters import Parameters, Settings
 from cl_perception.ros.rig import wait_until
 
 ROOT = Path(__file__).parents[2]
@@ -64,6 +65,18 @@ def test_parameters_are_described_checked_and_live(rig, store, frames):
     assert "cannot change" in refusal("backbone", "fast")
     assert refusal("threshold", 1) == ""
     rig.wait_for_labels("")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_parameter_file_works_as_people_save_it(tmp_path, encoding):
+    text = "/**:\n  ros__parameters:\n    store: küche  # hier\n    cameras: []\n    threshold: 1\n"
+    (tmp_path / "mine.yaml").write_text(text, encoding, newline="\r\n")
+    context = rclpy.Context()
+    rclpy.init(args=["--ros-args", "--params-file", str(tmp_path / "mine.yaml")], context=context)
+    node = rclpy.create_node("cl_perception", context=context)
+    assert Parameters(node).settings == Settings(store="küche", threshold=1.0)
+    node.destroy_node()
+    context.shutdown()
 
 
 @pytest.mark.parametrize(
