@@ -24,14 +24,7 @@ from cl_perception.recognizer import Recognizer
 
 
 def measure_ablation(pictures: PictureSet, recognizer: Recognizer) -> Iterator[Figure]:
-    exam, studied = Exam(pictures, recognizer.namer), {}
-    yield from _plain_transformer(pictures, exam)
-    for label, paths in tqdm(pictures.teach.items(), f"{pictures.name}: teaching", leave=False, disable=None):
-        with recognizer.study() as study:
-            for path in paths:
-                study.add(read_picture(path))
-            studied[label] = replace(study.finish(), cells=np.empty(0))
-
+    exam, studied = Exam(pictures, recognizer.namer), _study_all(pictures, recognizer)
     tests = exam.crops.features
     yield (
         "these features, nearest mean",
@@ -49,6 +42,17 @@ def measure_ablation(pictures: PictureSet, recognizer: Recognizer) -> Iterator[F
             for k, o in studied.items()
         }
         yield f"the default without the {part!r} features", _analytic(rest, _only(exam.crops, kept), exam)
+    yield from _plain_transformer(pictures, exam)
+
+
+def _study_all(pictures: PictureSet, recognizer: Recognizer) -> dict[str, Observations]:
+    studied = {}
+    for label, paths in tqdm(pictures.teach.items(), f"{pictures.name}: teaching", leave=False, disable=None):
+        with recognizer.study() as study:
+            for path in paths:
+                study.add(read_picture(path))
+            studied[label] = replace(study.finish(), cells=np.empty(0))
+    return studied
 
 
 def _only(crops: Descriptions, columns: Mask) -> Descriptions:
@@ -62,17 +66,18 @@ def _plain_transformer(pictures: PictureSet, exam: Exam) -> Iterator[Figure]:
 
     network = pretrained(DINO, img_size=224)
     standardise = Standardise(network.pretrained_cfg)
-    paths = [path for paths in pictures.teach.values() for path in paths] + [path for path, _ in pictures.test]
+    paths = {path for own in pictures.teach.values() for photos in FEW_PHOTOS for path in spread(own, photos)}
+    paths |= {path for path, _ in pictures.test}
     features = {
         path: unit(network(standardise(torch.from_numpy(cv2.resize(read_picture(path), (224, 224))[None]))).numpy()[0])
         for path in tqdm(paths, f"{pictures.name}: DINOv2-S", leave=False, disable=None)
     }
     tests = np.stack([features[path] for path, _ in pictures.test])
-    for photos in (*FEW_PHOTOS, None):
+    for photos in FEW_PHOTOS:
         taught = {
             label: np.stack([features[p] for p in spread(paths, photos)]) for label, paths in pictures.teach.items()
         }
-        yield f"DINOv2-S at 224 px, nearest mean, {photos or 'every'} photo", _nearest_mean(taught, tests, exam)
+        yield f"DINOv2-S at 224 px, nearest mean, {photos} photo a category", _nearest_mean(taught, tests, exam)
 
 
 def _nearest_mean(taught: dict[str, Floats], tests: Floats, exam: Exam) -> list[float]:
