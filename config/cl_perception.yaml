@@ -21,7 +21,7 @@
     # The rest can be changed while the node runs.
 
     # The score that earns a name. Higher: fewer false names, more misses.
-    threshold: 0.45
+    threshold: 0.4
     # How long a lesson collects frames.
     lesson_duration_s: 2.0
     # The silence after which a camera counts as gone.

@@ -24,7 +24,7 @@ LEAST_SHRINKAGE = {False: 0.05, True: 0.55}
 HALF_TRUSTED_AT = 50  # distinct views in the whole memory
 CENTRING_DAMPING = 3  # lessons: the mean of a few says little about objects at large
 BRIEF_LESSON_BONUS = 0.1  # a lesson of one view lies farther from its object's other views
-SHARPNESS = 25.0
+SHARPNESS = 21.0
 
 
 class AnalyticLearner:
@@ -94,5 +94,5 @@ class AnalyticHead:
         stack = self._modes[masked]
         own_modes = unit(stack.rows[stack.lesson_of_row == lesson])
         plain = (5 + 11.6 * self._variances[lesson]) * (own_modes @ features).max()
-        odds = 7 * nearness + plain + 2 * self._briefness[lesson] - 1.1 * masked - 10
+        odds = 7 * nearness + plain + 2 * self._briefness[lesson] - 1.1 * masked - 10.2
         return float(odds) - doubt_of_hand(features, own_modes)

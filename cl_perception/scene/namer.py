@@ -19,7 +19,7 @@ from cl_perception.results import Prediction
 from cl_perception.scene.motion import thumbnail
 from cl_perception.scene.regions import Region
 
-DEFAULT_THRESHOLD = 0.45
+DEFAULT_THRESHOLD = 0.4
 
 
 @dataclass(frozen=True)
