@@ -102,7 +102,7 @@ def test_the_cache_of_a_large_memory_changes_no_score(robot, tmp_path, teach, an
     with Recognizer(tmp_path, device="cpu") as first:
         teach(first, "mug", "duck", "car")
         with Recognizer(tmp_path, device="cpu") as second:
-            assert len(Store(tmp_path).memory().cache) == 2
+            assert Store(tmp_path).path.stat().st_size > 10_000_000
             teach(robot, "mug", "duck", "car")
             assert_same(answers(second), answers())
             for recognizer in (robot, first):

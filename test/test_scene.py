@@ -1,3 +1,4 @@
+import time
 from contextlib import closing
 from dataclasses import replace
 
@@ -139,6 +140,16 @@ def test_a_still_scene_costs_almost_no_backbone_runs(robot, scene):
         for index in range(30):
             watcher.see(replace(scene[0].frame, time_s=index / 30))
     assert robot.namer.backbone.runs == before
+
+
+def test_a_still_object_is_found_again_when_the_depth_stops(robot, scene):
+    with closing(robot.watcher()) as watcher:
+        for index in range(1000):
+            frame = replace(scene[0].frame, time_s=index / 10, **({"depth_m": None} if index > 10 else {}))
+            if {each.label for each in watcher.see(frame) if each.source == "search"} == set(KNOWN):
+                return
+            time.sleep(0.03)
+    pytest.fail("The search did not run again.")
 
 
 def test_the_resolution_may_change(robot, scene):

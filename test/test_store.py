@@ -111,6 +111,13 @@ def test_a_full_disk_fails_the_lesson_and_changes_nothing(store, observed, photo
         assert len(Store(store).lessons()) == 4
 
 
+def test_a_disk_too_full_for_the_cache_loses_no_lesson(store, teach, monkeypatch):
+    monkeypatch.setattr("cl_perception.learners.pool.LESSONS_BETWEEN_CACHINGS", 4)
+    with Recognizer(store, device="cpu") as robot, disk_full_beyond(16_500_000):
+        teach(robot, "mug")
+        assert len(robot.lessons) == len(Store(store).lessons()) == 4
+
+
 def test_a_read_only_memory_is_used_and_left_as_it_is(store, observed, photos, monkeypatch):
     connect = sqlite3.connect  # permissions do not bind root, so SQLite is told what it would find
     monkeypatch.setattr(sqlite3, "connect", lambda path, *a, **k: connect(f"file:{path}?mode=ro", *a, uri=True, **k))

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from cl_perception.boxes import Box
+from cl_perception.demo.tabletop import Tabletop
 from cl_perception.errors import InputError, NoObjectError, TimedOutError
 from cl_perception.scene.regions import Frame
 from cl_perception.teaching import live
@@ -68,8 +69,6 @@ def test_with_no_box_it_takes_the_object_nearest_the_centre(robot, table_of):
 
 
 def test_a_box_is_followed_without_depth_while_the_object_turns_and_moves(robot):
-    from cl_perception.demo.tabletop import Tabletop
-
     views = []
     with closing(Tabletop(2, size=(400, 300))) as table:
         table.put("mug", 0, 0.2)
@@ -80,16 +79,43 @@ def test_a_box_is_followed_without_depth_while_the_object_turns_and_moves(robot)
         assert region.box.iou(view.boxes["duck"]) > 0.5
 
 
-@pytest.mark.parametrize("with_depth", [True, False])
-def test_another_object_in_its_place_pauses_the_lesson(robot, clip, photos, with_depth):
-    duck, mug = ([v.frame for v in clip(name)] if with_depth else colour_only(clip(name)) for name in ("duck", "mug"))
-    frames = chain(duck[:1] * 3, mug, cycle(duck[:1]))
+@pytest.mark.parametrize("found_by", ["depth", "box", "guide box"])
+def test_another_object_in_its_place_pauses_the_lesson(robot, clip, photos, found_by):
+    duck, mug = ([v.frame for v in clip(n)] if found_by == "depth" else colour_only(clip(n)) for n in ("duck", "mug"))
+    box = clip("duck")[0].boxes["duck"] if found_by == "box" else None
     _, reports = run_lesson(
-        robot, frames, Request("duck", None if with_depth else clip("duck")[0].boxes["duck"], frames=4, duration_s=0)
+        robot, chain(duck[:1] * 7, mug, cycle(duck[:1])), Request("duck", box, frames=8, duration_s=0)
     )
     assert sum(report.phase == "paused" for report in reports) == len(mug)
     assert "lost" in next(report.hint for report in reports if report.phase == "paused")
     assert {each.label for each in robot.predict(photos("mug"))} == {None}
+
+
+@pytest.mark.parametrize("with_depth", [True, False])
+def test_an_object_that_slides_in_front_is_not_followed(robot, with_depth):
+    views = []
+    with closing(Tabletop(0, size=(400, 300))) as table:
+        table.put("duck", 0, 0.1)
+        for x_m in np.linspace(-0.2, 0, 16):
+            table.put("teddy", x_m, -0.03, lift_m=0.04)
+            views.append(table.look(0, 25, 0.6))
+        table.remove("duck")
+        views.append(table.look(0, 25, 0.6))
+    frames = [view.frame for view in views] if with_depth else colour_only(views)
+    regions = list(follow(robot, frames, views[0].boxes["duck"]))
+    assert all(regions[:6])
+    assert regions[-1] is None
+
+
+def test_an_object_held_up_just_after_the_goal_is_the_one_learned(robot):
+    with closing(Tabletop(0, size=(400, 300))) as table:
+        table.put("mug", -0.15, 0.1)
+        before = table.look(0, 35, 0.7)
+        table.put("duck", 0.02, -0.15, lift_m=0.15)
+        after = table.look(0, 35, 0.7)
+    run_lesson(robot, chain([before.frame] * 6, cycle([after.frame])), Request("duck", frames=6, duration_s=0))
+    crops = [after.frame.image[after.boxes[name].slices] for name in ("duck", "mug")]
+    assert [each.label for each in robot.predict(crops)] == ["duck", None]
 
 
 def test_an_empty_view_fails_the_lesson(robot, monkeypatch):

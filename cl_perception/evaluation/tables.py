@@ -84,8 +84,8 @@ def teach_live(recognizer: Recognizer, label: str, clip: Sequence[View]) -> None
         for index, view in enumerate(clip):
             frame = replace(view.frame, time_s=index * FRAME_S)
             detections = watcher.see(frame, may_search=False)
-            target = target or choose_target(recognizer.namer.backbone, frame, detections, None, 0)
-            if region := target.locate(frame, detections):
+            target = target or choose_target(recognizer.namer.backbone, frame, detections)
+            if region := target and target.locate(frame, detections):
                 study.add(frame.image, region.box, region.mask_in(frame.image))
         recognizer.keep(label, study.finish())
 

@@ -22,7 +22,7 @@ from cl_perception.features.weights import cache_folder, write_whole
 
 MOST_DEFAULT_THREADS = 8
 LIKE_A_SURFACE = 0.34  # a cosine
-_BACKGROUND_NICENESS = 10
+_BACKGROUND_NICENESS = 5
 
 
 class Backbone:
@@ -90,7 +90,7 @@ class Backbone:
 
 
 def default_threads() -> int:
-    return min(os.cpu_count() or 1, MOST_DEFAULT_THREADS)
+    return min(len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1, MOST_DEFAULT_THREADS)
 
 
 def _limit_libraries(threads: int) -> None:

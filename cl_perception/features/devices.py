@@ -29,8 +29,12 @@ def open_runtime(recipe: Recipe, device: str, cache: Path) -> Runtime:
             from cl_perception.features.cuda import CudaRuntime
 
             return CudaRuntime(recipe)
-        except (RuntimeError, AssertionError, ImportError) as error:  # a torch without CUDA asserts
-            problem = f"There is a GPU, but torch cannot use it ({error}). Install a torch built for this GPU's driver."
+        except SetupError:
+            raise
+        except Exception as error:  # a torch without CUDA asserts, and one without its libraries fails to import
+            problem = (
+                f"There is a GPU, but torch cannot use it ({error}). Is it built for this driver, and is memory free?"
+            )
             if device == "cuda":
                 raise SetupError(problem) from error
             logging.getLogger(__name__).warning("%s Running on the CPU.", problem)

@@ -12,6 +12,7 @@ from onnxruntime.quantization import QuantType, quantize_dynamic
 from cl_perception.errors import PerceptionError
 from cl_perception.features.network import NETWORKS, example_inputs
 from cl_perception.features.recipes import RECIPES
+from cl_perception.features.weights import write_whole
 
 
 def export(network: torch.nn.Module, inputs: dict[str, torch.Tensor], target: Path) -> None:
@@ -26,7 +27,7 @@ def export(network: torch.nn.Module, inputs: dict[str, torch.Tensor], target: Pa
             exact, quantised, ["MatMul"], per_channel=True, reduce_range=True,
             weight_type=QuantType.QInt8, nodes_to_quantize=layers or ["none"],
         )  # fmt: skip
-        quantised.replace(target)
+        write_whole(target, quantised.read_bytes())
 
 
 def main(recipe: str, folder: str) -> None:

@@ -5,7 +5,8 @@ Everything random is seeded from the pixels, so the same pictures give the same 
 
 import hashlib
 from collections import deque
-from concurrent.futures import Future
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
 
 import numpy as np
@@ -70,14 +71,16 @@ class Study:
         if len(self._waiting) > _MOST_WAITING:
             self._waiting.popleft().result()
 
-    def finish(self) -> Observations:
+    def finish(self, check_cancelled: Callable[[], None] = lambda: None) -> Observations:
         if not self._originals:
             raise InputError("A lesson needs at least one picture.")
         submit = self._backbone.background.submit
+        self._await(self._originals.values(), check_cancelled)
         firsts = [self._originals[seed].result() for seed in sorted(self._originals)]
         samples = [(seed, self._samples[seed].result()) for seed in sorted(self._samples)] * len(_TILE_SIZES)
         more = [submit(self._vary, *samples[i], i) for i in range(len(firsts), FEWEST_ROUNDS)]
         tiles = [submit(self._scan, *samples[i], i) for i in range(len(_TILE_SIZES))]
+        self._await([*more, *tiles], check_cancelled)
         originals, first_rounds = zip(*firsts, strict=True)
         varied = Descriptions.joined([*first_rounds, *(future.result() for future in more)])
         cells, shares = zip(*(future.result() for future in tiles), strict=True)
@@ -88,9 +91,14 @@ class Study:
 
     def __exit__(self, *_: object) -> None:
         """Drops the work not yet done, and with it the last pictures."""
-        for future in self._originals.values():
+        for future in self._waiting:
             future.cancel()
         self._samples.clear()
+
+    def _await(self, futures: Iterable[Future], check_cancelled: Callable[[], None]) -> None:
+        self._waiting = deque(futures)
+        while wait(self._waiting, timeout=0.05).not_done:
+            check_cancelled()
 
     def _look_at(self, crop: Crop, setting: Setting, seed: int, sample: Future[_Picture]) -> tuple[Descriptions, ...]:
         original = self._backbone.describe([crop])

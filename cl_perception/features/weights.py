@@ -50,9 +50,11 @@ def cache_folder(name: str) -> Path:
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """No other process ever sees a part of it."""
+    """Neither another process nor a power cut ever leaves a part of it."""
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        Path(scratch, "file").write_bytes(content)
+        with Path(scratch, "file").open("wb", buffering=0) as file:
+            file.write(content)
+            os.fsync(file)
         Path(scratch, "file").replace(path)
 
 

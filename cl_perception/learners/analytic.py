@@ -9,6 +9,7 @@ import numpy as np
 
 from cl_perception.arrays import Floats, Indices
 from cl_perception.features.description import Descriptions
+from cl_perception.features.recipes import PART_FEATURES
 from cl_perception.features.study import Observations
 from cl_perception.learners.hands import doubt_of_hand
 from cl_perception.learners.pool import Pool
@@ -24,6 +25,7 @@ LEAST_SHRINKAGE = {False: 0.05, True: 0.55}
 HALF_TRUSTED_AT = 50  # distinct views in the whole memory
 CENTRING_DAMPING = 3  # lessons: the mean of a few says little about objects at large
 BRIEF_LESSON_BONUS = 0.1  # a lesson of one view lies farther from its object's other views
+LOOKS_NOISINESS = 4  # beside a transformer: the convnet's last layer sees the surroundings too
 SHARPNESS = 21.0
 
 
@@ -64,7 +66,9 @@ class AnalyticHead:
         doubt = HALF_TRUSTED_AT / (HALF_TRUSTED_AT + pool.scatter.weight)
         centre = means.sum(0, np.float64) / (len(means) + CENTRING_DAMPING)
         self._whiten = {
-            masked: pool.scatter.whitening(centre, least + (1 - least) * doubt)
+            masked: pool.scatter.whitening(
+                centre, least + (1 - least) * doubt, 1.0 if masked else _noisiness(len(centre))
+            )
             for masked, least in LEAST_SHRINKAGE.items()
         }
         self._modes = {False: pool.stack("modes"), True: pool.stack("cutout_modes")}
@@ -96,3 +100,8 @@ class AnalyticHead:
         plain = (5 + 11.6 * self._variances[lesson]) * (own_modes @ features).max()
         odds = 7 * nearness + plain + 2 * self._briefness[lesson] - 1.1 * masked - 10.2
         return float(odds) - doubt_of_hand(features, own_modes)
+
+
+def _noisiness(width: int) -> Floats | float:
+    parts = np.repeat(list(PART_FEATURES), list(PART_FEATURES.values()))
+    return np.where(parts == "looks", LOOKS_NOISINESS, 1) if width == len(parts) else 1.0

@@ -77,13 +77,13 @@ class PooledScatter:
         if len(self._waiting) == 32:  # one large product is much faster than many small ones
             self._total()
 
-    def whitening(self, centre: Floats, shrinkage: float) -> Whitening:
-        """Shrunk toward the mean variance: at 1, it only centres."""
+    def whitening(self, centre: Floats, shrinkage: float, noisiness: Floats | float = 1.0) -> Whitening:
+        """Shrunk toward the mean variance, times each feature's `noisiness`."""
         covariance, variance = self._total() / self.weight, self._variance / self.weight
         unexplained = max(0.0, variance - np.trace(covariance))
         floor = shrinkage * variance + (1 - shrinkage) * _UNEXPLAINED_SHARE * unexplained + 1e-9
         covariance *= 1 - shrinkage
-        covariance.flat[:: len(covariance) + 1] += floor / len(covariance)
+        covariance.flat[:: len(covariance) + 1] += noisiness * floor / len(covariance)
         matrix = _inverse_triangle(np.linalg.cholesky(covariance)).T
         return Whitening(centre.astype(np.float32), np.ascontiguousarray(matrix, np.float32))
 

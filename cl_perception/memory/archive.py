@@ -33,7 +33,11 @@ _STATISTICS = {
 
 def export_lessons(store: Store, target: Path, labels: Sequence[str] = (), with_weights: bool = False) -> list[Lesson]:
     """Those of the given categories, or all. A failure leaves an older `target` as it was."""
-    if target.exists() and not zipfile.is_zipfile(target):
+    if target.exists() and not (
+        zipfile.is_zipfile(target)
+        and zipfile.Path(target, "lessons/").exists()
+        and zipfile.Path(target, _MANIFEST).exists()
+    ):
         raise InputError(f"{target} exists and is no export, so it is not overwritten.")
     with store.snapshot() as memory, tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         store.require_closed_form("hand its lessons to another memory")

@@ -2,7 +2,7 @@
 
 import sqlite3
 import zlib
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -51,6 +51,10 @@ class Database:
         with self._explained():
             return self._connection.execute(statement, values).fetchall()
 
+    def revision(self) -> int:
+        """Changes when another connection changes the file."""
+        return int(self.run("PRAGMA data_version")[0][0])
+
     @contextmanager
     def transaction(self, kind: str = "IMMEDIATE") -> Iterator[None]:
         with self._explained(), self._connection:
@@ -87,27 +91,22 @@ def unpack(checksum: int, packed: bytes) -> Arrays | None:
     return safetensors.numpy.load(packed) if isinstance(packed, bytes) and zlib.crc32(packed) == checksum else None
 
 
-class Cache(MutableMapping[str, Arrays]):
+class Cache:
     """What can be worked out again. So an entry that is damaged, or cannot be written, is simply not there."""
 
     def __init__(self, database: Database) -> None:
-        self._run = database.run
+        self._database, self._revision = database, database.revision()
+        self._unsaved: dict[str, Arrays] = {}
 
-    def __getitem__(self, name: str) -> Arrays:
-        for row in self._run("SELECT checksum, arrays FROM cache WHERE name = ?", name):
-            if arrays := unpack(*row):
-                return arrays
-        raise KeyError(name)
+    def get(self, name: str) -> Arrays | None:
+        rows = self._database.run("SELECT checksum, arrays FROM cache WHERE name = ?", name)
+        return unpack(*rows[0]) if rows else None
 
     def __setitem__(self, name: str, arrays: Arrays) -> None:
-        with suppress(StoreError):
-            self._run("REPLACE INTO cache VALUES (?, ?, ?)", name, *pack(arrays))
+        self._unsaved[name] = arrays
 
-    def __delitem__(self, name: str) -> None:
-        self._run("DELETE FROM cache WHERE name = ?", name)
-
-    def __iter__(self) -> Iterator[str]:
-        return (name for (name,) in self._run("SELECT name FROM cache"))
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
+    def save(self) -> None:
+        for name, arrays in self._unsaved.items():
+            with suppress(StoreError), self._database.transaction():
+                if self._database.revision() == self._revision:  # else a lesson in it may have been forgotten
+                    self._database.run("REPLACE INTO cache VALUES (?, ?, ?)", name, *pack(arrays))

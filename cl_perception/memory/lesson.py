@@ -1,8 +1,9 @@
 """One teaching, and all of them as a learner sees them."""
 
-from collections.abc import Callable, MutableMapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Protocol
 
 from cl_perception.arrays import Floats
 
@@ -18,12 +19,18 @@ class Lesson:
     distinct_views: int
 
 
+class Scratchpad(Protocol):
+    def get(self, name: str, /) -> Arrays | None: ...
+
+    def __setitem__(self, name: str, arrays: Arrays, /) -> None: ...
+
+
 @dataclass(frozen=True)
 class Memory:
     lessons: Sequence[Lesson]  # oldest first
     statistics: Callable[[Lesson], Arrays]
     weights: Arrays = field(default_factory=dict)  # of a learner that trains by gradient
-    cache: MutableMapping[str, Arrays] = field(default_factory=dict)  # emptied whenever a lesson is forgotten
+    cache: Scratchpad = field(default_factory=dict[str, Arrays])  # emptied whenever a lesson is forgotten
 
     @property
     def labels(self) -> list[str]:

@@ -61,19 +61,21 @@ class Store:
 
     def revision(self) -> int:
         """Changes when another process changes the memory."""
-        return int(self._run("PRAGMA data_version")[0][0])
+        return self._database.revision()
 
     def memory(self) -> Memory:
         rows = self._run("SELECT checksum, arrays FROM weights")
         if (weights := unpack(*rows[0]) if rows else {}) is None:
             raise StoreError(f"{self.path} is damaged in its learner's weights.")
-        return Memory(self.lessons(), self.statistics, weights, Cache(self._database) if self.path else {})
+        return Memory(self.lessons(), self.statistics, weights)
 
     @contextmanager
     def snapshot(self) -> Iterator[Memory]:
         """Everything read inside sees one state of the memory."""
         with self._database.transaction("DEFERRED"):
-            yield self.memory()
+            cache = Cache(self._database)
+            yield replace(self.memory(), cache=cache)
+        cache.save()
 
     def add(
         self,

@@ -97,7 +97,7 @@ class Client:
         self._require(service.wait_for_service(self._patience_s))
         return self.wait_for(service.call_async(_SERVICES[name].Request(**fields)), service.service_is_ready)
 
-    def _pursue(self, action: ActionClient, goal: Any, on_feedback: Callable[[Any], object] | None = None) -> Any:
+    def _pursue(self, action: ActionClient, goal: Any, on_feedback: Callable[[Any], Any] | None = None) -> Any:
         self._require(action.wait_for_server(self._patience_s))
         accepted = action.send_goal_async(goal, on_feedback and (lambda message: on_feedback(message.feedback)))
         handle = self.wait_for(accepted, action.server_is_ready)
@@ -105,7 +105,9 @@ class Client:
         try:
             return self.wait_for(outcome, action.server_is_ready).result
         except KeyboardInterrupt:
-            self.wait_for(handle.cancel_goal_async(), action.server_is_ready)
+            handle.cancel_goal_async()
+            if (result := self.wait_for(outcome, action.server_is_ready).result).success:
+                return result  # too late to cancel, and the caller must know
             raise
 
     def _require(self, found: bool) -> None:

@@ -43,6 +43,7 @@ class Feed:
         self._started_s = self._answered_s = time.monotonic()
         self._warned_s: dict[str, float] = {}
         self._using = ""
+        self._unpaired_s = 0.0  # since when frames have come without depth
         self._worker = threading.Thread(target=self._work, name=f"camera {name}")
         self._worker.start()
         self.subscriptions.refresh()
@@ -71,7 +72,7 @@ class Feed:
         return f"The frames on {self.subscriptions.image_topic} cannot be used. {self.problem}"
 
     def _work(self) -> None:
-        while letters := self.inbox.take():
+        while letters := self.inbox.take(self.watcher.go_blind):
             try:
                 self._answer(*letters)
                 self.problem = ""
@@ -108,11 +109,12 @@ class Feed:
         if regions == "topic":
             return Frame(image, boxes=boxes_of(partner), time_s=letter.arrived_s)
         if partner is None:
-            if regions == "depth" and letter.arrived_s - max(self.inbox.last_partner_s, self._started_s) > 3:
-                self._warn(
-                    "depth", f"regions is 'depth', but none comes on {self.subscriptions.depth_topic or 'any topic'}."
-                )
+            topic = self.subscriptions.depth_topic
+            self._unpaired_s = self._unpaired_s or letter.arrived_s
+            if (topic or regions == "depth") and letter.arrived_s - self._unpaired_s > 3:
+                self._warn("depth", f"No depth with the colour frames' stamps comes on {topic or 'any topic'}.")
             return Frame(image, time_s=letter.arrived_s)
+        self._unpaired_s = 0.0
         try:
             depth_m = depth_of(partner)
             _check_same_viewpoint(partner.header.frame_id, letter.message.header.frame_id)

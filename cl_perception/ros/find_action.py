@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from std_msgs.msg import Header
 
 from cl_perception.action import FindObjects
-from cl_perception.errors import CancelledError, InputError, NoCameraError, NotFoundError
+from cl_perception.errors import CancelledError, InputError, NoCameraError, NotFoundError, TimedOutError
 from cl_perception.memory.labels import label_key
 from cl_perception.results import Detection
 from cl_perception.ros.goals import GoalServer
@@ -49,7 +49,7 @@ class FindAction:
 
         feed.listeners.add(listen)
         feed.watcher.look_again()
-        answered_s = None
+        answered_s, searched = None, False
         try:
             while time.monotonic() < deadline_s:
                 if cancelled.is_set():
@@ -70,6 +70,8 @@ class FindAction:
             feed.listeners.discard(listen)
         if answered_s is None or feed.is_silent:
             raise NoCameraError(feed.why_silent())
+        if not searched:
+            raise TimedOutError("The time ran out before a whole frame had been searched.")
         if result.missing:
             raise NotFoundError(f"Not in view: {', '.join(result.missing)}.")
 

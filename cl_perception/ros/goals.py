@@ -3,19 +3,20 @@
 import threading
 import traceback
 from collections.abc import Callable
-from queue import SimpleQueue
+from concurrent.futures import Future, wait
 from typing import Any
 
 from rclpy.action import ActionServer, CancelResponse
 from rclpy.action.server import ServerGoalHandle
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
-from rclpy.task import Future
 
 from cl_perception import errors
+from cl_perception.ros.worker import Worker
 
 Work = Callable[[Any, Any, threading.Event, Callable[[Any], None]], None]  # goal, result, cancelled, give feedback
 
+MOST_GOALS = 64  # at once; more wait their turn
 _CODES: dict[type, str] = {
     errors.InputError: "INVALID_GOAL",
     errors.BusyError: "BUSY",
@@ -34,10 +35,8 @@ class GoalServer:
 
     def __init__(self, node: Node, action: Any, name: str, work: Work) -> None:
         self._node, self._action, self._work = node, action, work
-        self._running: dict[bytes, tuple[threading.Event, threading.Thread]] = {}
-        self._finished: SimpleQueue[tuple[Future, Any]] = SimpleQueue()
-        # A future completed from another thread would not wake the executor.
-        self._wake = node.create_guard_condition(self._deliver)
+        self._running: dict[bytes, tuple[threading.Event, Future]] = {}
+        self._worker = Worker(node, MOST_GOALS)
         self._server = ActionServer(
             node, action, name, self._execute, cancel_callback=self._cancel, callback_group=ReentrantCallbackGroup()
         )
@@ -47,19 +46,16 @@ class GoalServer:
         return not self._running
 
     def stop_all(self) -> None:
-        for cancelled, thread in tuple(self._running.values()):
+        for cancelled, _ in self._running.values():
             cancelled.set()
-            thread.join()
+        wait([work for _, work in self._running.values()])
 
     async def _execute(self, handle: ServerGoalHandle) -> Any:
         key, cancelled = bytes(handle.goal_id.uuid), threading.Event()
-        done: Any = Future(executor=self._node.executor)
-        thread = threading.Thread(target=self._run, args=(handle, cancelled, done), name="goal")
         if handle.is_cancel_requested:
             cancelled.set()
-        thread.start()
-        self._running[key] = cancelled, thread
-        result = await done
+        self._running[key] = _, work = cancelled, self._worker.submit(self._run, handle, cancelled)
+        result = await self._worker.outcome(work)
         if result.success:
             handle.succeed()  # also when a cancel came too late
         elif handle.is_cancel_requested:
@@ -74,7 +70,7 @@ class GoalServer:
             running[0].set()
         return CancelResponse.ACCEPT
 
-    def _run(self, handle: ServerGoalHandle, cancelled: threading.Event, done: Future) -> None:
+    def _run(self, handle: ServerGoalHandle, cancelled: threading.Event) -> Any:
         result = self._action.Result()
         try:
             self._work(handle.request, result, cancelled, handle.publish_feedback)
@@ -84,10 +80,4 @@ class GoalServer:
             result.error_code, result.message = getattr(result, code), str(error) or repr(error)
             if code == "INTERNAL_ERROR":
                 self._node.get_logger().error(traceback.format_exc())
-        self._finished.put((done, result))
-        self._wake.trigger()
-
-    def _deliver(self) -> None:
-        while not self._finished.empty():
-            done, result = self._finished.get()
-            done.set_result(result)
+        return result

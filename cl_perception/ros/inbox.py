@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ SAME_TIME_S = 0.04
 _DEPTH_PATIENCE_S = 0.3
 _DEPTH_SILENCE_S = 1.0
 _BOXES_PATIENCE_S = 2.0
+_SILENCE_S = 5.0
 _KEPT = 12
 _KEPT_FOR_DETECTOR = 60
 
@@ -48,7 +50,7 @@ class Inbox:
             self._closed = True
             self._changed.notify_all()
 
-    def take(self) -> tuple[Letter, Letter | None] | None:
+    def take(self, on_silence: Callable[[], None] = lambda: None) -> tuple[Letter, Letter | None] | None:
         """Waits for a frame, and returns it with its partner. None once closed."""
         with self._changed:
             while not self._closed:
@@ -56,7 +58,9 @@ class Inbox:
                     while self._frames.popleft() is not ready[0]:
                         pass
                     return ready
-                self._changed.wait(SAME_TIME_S if self._frames else None)
+                if not self._changed.wait(SAME_TIME_S if self._frames else _SILENCE_S) and not self._frames:
+                    self._partners.clear()
+                    on_silence()
             return None
 
     def _put(self, letters: deque[Letter], message: Any) -> float:
@@ -94,4 +98,6 @@ class Inbox:
         return best if gap_s < SAME_TIME_S and settled and not self._partner_required else None
 
     def _partner_may_come(self, frame: Letter, now: float) -> bool:
-        return now - self.last_partner_s < _DEPTH_SILENCE_S and abs(self._partners[-1].stamp_s - frame.stamp_s) < 2
+        return now - self.last_partner_s < _DEPTH_SILENCE_S and any(
+            abs(p.stamp_s - frame.stamp_s) < 2 for p in self._partners
+        )

@@ -39,9 +39,10 @@ class LearnAction:
             feed.lesson = LiveLesson(self._node.recognizer, request, cancelled, report)
             lesson = feed.lesson.run()
         except PerceptionError as error:
-            reason = NoCameraError(feed.why_silent()) if isinstance(error, NoCameraError) else error
-            self._node.get_logger().warning(f"Did not learn {request.label!r}. {reason}")
-            raise reason from None
+            if isinstance(error, NoCameraError):
+                error.args = (feed.why_silent(),)
+            self._node.get_logger().warning(f"Did not learn {request.label!r}. {error}")
+            raise
         finally:
             feed.lesson = None
             self._one_lesson.release()

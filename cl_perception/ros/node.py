@@ -1,12 +1,13 @@
 """The lifecycle node. Configuring opens the memory and the backbone; activating opens the cameras."""
 
 import threading
+import traceback
 
 from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from cl_perception.errors import InputError, NotActiveError, PerceptionError, SetupError, StoreError
+from cl_perception.errors import InputError, NotActiveError, PerceptionError, SetupError
 from cl_perception.features.backbone import default_threads
 from cl_perception.msg import Categories
 from cl_perception.recognizer import Recognizer
@@ -17,6 +18,7 @@ from cl_perception.ros.learn_action import LearnAction
 from cl_perception.ros.messages import vision_msgs
 from cl_perception.ros.parameters import Parameters, Settings
 from cl_perception.ros.services import offer_services
+from cl_perception.ros.worker import Worker
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _UPKEEP_S = 0.5
@@ -32,6 +34,8 @@ class PerceptionNode(LifecycleNode):
         self._publishing = threading.Lock()
         self._categories = self.create_publisher(Categories, "~/categories", LATCHED)
         self._diagnostics = Diagnostics(self)
+        self.memory_worker = Worker(self)  # the memory may be locked for seconds, and frames must not wait for it
+        self._refreshed, self._memory_problem = self.memory_worker.submit(lambda: None), ""
         self.goal_servers = [LearnAction(self).server, FindAction(self).server]
         offer_services(self)
         self.create_timer(_UPKEEP_S, self._upkeep, clock=Clock(clock_type=ClockType.STEADY_TIME))
@@ -77,8 +81,8 @@ class PerceptionNode(LifecycleNode):
                 settings.threads or default_threads(),
                 settings.threshold,
             )
-        except PerceptionError as error:
-            self.get_logger().error(str(error))
+        except Exception as error:  # rclpy would swallow it without a word
+            self.get_logger().error(str(error) if isinstance(error, PerceptionError) else traceback.format_exc())
             return TransitionCallbackReturn.FAILURE
         self._parameter_table.frozen = True
         self.publish_categories()
@@ -103,7 +107,7 @@ class PerceptionNode(LifecycleNode):
     def on_cleanup(self, state: LifecycleState | None = None) -> TransitionCallbackReturn:
         self.on_deactivate()
         if self._recognizer:
-            self._recognizer.close()
+            self.memory_worker.submit(self._recognizer.close).result()
         self._recognizer, self._parameter_table.frozen = None, False
         return TransitionCallbackReturn.SUCCESS
 
@@ -114,16 +118,29 @@ class PerceptionNode(LifecycleNode):
         self.get_logger().error("A lifecycle transition failed unexpectedly.")
         return self.on_cleanup()
 
+    def _LifecycleNodeMixin__change_state(self, transition_id: int) -> TransitionCallbackReturn:
+        """Before Kilted, rclpy lets an invalid transition end the node, and has no public place to catch it."""
+        try:
+            return super()._LifecycleNodeMixin__change_state(transition_id)  # type: ignore[misc]
+        except RuntimeError as error:
+            self.get_logger().warning(f"Ignored a lifecycle transition: {error}")
+            return TransitionCallbackReturn.ERROR
+
     def _upkeep(self) -> None:
         if not self._recognizer:
             return
-        self._recognizer.threshold, memory_problem = self.settings.threshold, ""
-        try:
-            self._recognizer.refresh()
-        except StoreError as error:
-            memory_problem = str(error)
-            self.get_logger().error(memory_problem, throttle_duration_sec=15)
-        self.publish_categories()
+        if self._refreshed.done():
+            self._refreshed = self.memory_worker.submit(self._refresh, self._recognizer)
         for feed in self._feeds.values():
             feed.look_after()
-        self._diagnostics.publish(self._recognizer, memory_problem, self._feeds.values())
+        self._diagnostics.publish(self._recognizer, self._memory_problem, self._feeds.values())
+
+    def _refresh(self, recognizer: Recognizer) -> None:
+        try:
+            recognizer.threshold = self.settings.threshold
+            recognizer.refresh()
+            self._memory_problem = ""
+            self.publish_categories()
+        except PerceptionError as error:
+            self._memory_problem = str(error)
+            self.get_logger().error(self._memory_problem, throttle_duration_sec=15)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from builtin_interfaces.msg import Time
+from rclpy.callback_groups import ReentrantCallbackGroup
 from std_srvs.srv import Trigger
 
 from cl_perception.errors import InputError, PerceptionError
@@ -17,16 +18,16 @@ if TYPE_CHECKING:
 
 def offer_services(node: "PerceptionNode") -> None:
     def edit(kind: Any, name: str, change: Callable[[Any], str]) -> None:
-        def respond(request: Any, response: Any) -> Any:
+        async def respond(request: Any, response: Any) -> Any:
             try:
-                response.message, response.success = change(request), True
+                response.message, response.success = await node.memory_worker.run(change, request), True
                 node.get_logger().info(response.message)
                 node.publish_categories()
             except PerceptionError as error:
                 response.message = str(error)
             return response
 
-        node.create_service(kind, f"~/{name}", respond)
+        node.create_service(kind, f"~/{name}", respond, callback_group=ReentrantCallbackGroup())
 
     def rename(request: Rename.Request) -> str:
         lessons = node.recognizer.rename(_subject(request), request.new_label)

@@ -34,7 +34,7 @@ class Scout:
         self._running: Future[Report] | None = None
         self._last: tuple[Namer, Floats] | None = None
         self._finished_s = -np.inf
-        self._urged = False
+        self._urged = self._doubted = False
 
     def close(self) -> None:
         self._thread.shutdown()
@@ -43,14 +43,18 @@ class Scout:
         """Search the next frame, changed or not."""
         self._urged = True
 
-    def offer(self, frame: Frame, sketch: Sketch, namer: Namer, known: Sequence[Detection]) -> None:
+    def doubt(self) -> None:
+        """An object has been lost, so the last search no longer tells all, though the picture be the same."""
+        self._doubted = True
+
+    def offer(self, frame: Frame, sketch: Sketch, namer: Namer, known: Sequence[Detection], unasked: bool) -> None:
         rest_s = REST_S if frame.depth_m is None else REST_WITH_DEPTH_S
         due = self._urged or self._last is None or namer is not self._last[0]
-        if self._running or not (due or time.monotonic() - self._finished_s >= rest_s):
+        if self._running or not (self._urged or (unasked and (due or time.monotonic() - self._finished_s >= rest_s))):
             return
         blocks = cv2.resize(frame.image[::2, ::2], _BLOCKS, interpolation=cv2.INTER_AREA).astype(np.float32)
-        if due or (self._last and np.abs(blocks - self._last[1]).max() > _CHANGED):
-            self._last, self._urged = (namer, blocks), False
+        if due or self._doubted or (self._last and np.abs(blocks - self._last[1]).max() > _CHANGED):
+            self._last, self._urged, self._doubted = (namer, blocks), False, False
             self._running = self._thread.submit(self._search, frame, sketch, namer, known)
 
     def collect(self) -> Report | None:

@@ -71,6 +71,8 @@ class Track:
     def take(self, look: Look, namer: Namer, time_s: float) -> None:
         likeness = float(look.features @ self.look.features) if self.look else 1.0
         contradicted = look.prediction.label not in (None, self.prediction.label) and likeness < _MUCH_THE_SAME
+        if self.prediction.label:
+            self.named_s = time_s
         if likeness < _ANOTHER_OBJECT:
             self.id, self.announced, self.named_s = next(_ids), False, time_s
         if namer is not self.namer or likeness < _ANOTHER_VIEW or contradicted:
@@ -83,8 +85,6 @@ class Track:
         leniency = {closest: KEEPS_NAME if closest == self.prediction.label else 1.0 for closest in totals}
         closest = max(totals, key=lambda label: totals[label] / leniency[label])
         self.prediction = namer.verdict(closest, totals[closest] / len(self._votes), leniency[closest])
-        if self.prediction.label:
-            self.named_s = time_s
 
     def detection(self) -> Detection:
         assert self.look

@@ -46,11 +46,16 @@ class Watcher:
         if self._scout:
             self._scout.close()
 
+    def go_blind(self) -> None:
+        """Lets go of the tracks, and with them the last pictures."""
+        self._tracker = Tracker()
+
     def look_again(self) -> None:
         if self._scout:
             self._scout.urge()
 
     def see(self, frame: Frame, may_search: bool = True) -> list[Detection]:
+        """Unless it `may_search`, it searches only when asked to look again."""
         namer, self._now_s = self._current_namer(), frame.time_s
         self._tracker.advance(frame)
         relief = self._find_regions(frame)
@@ -60,13 +65,14 @@ class Watcher:
 
         assert self._tracker.sketch
         settled = {track.id for track in self._tracker.tracks if frame.time_s - track.seen_s < REFIT_S}
-        known = [
-            each for each in self._detections(frame, namer) if each.source != "center" and each.track_id in settled
-        ]
-        if not (self._searches and namer.spotter and may_search):
+        shown = self._detections(frame, namer)
+        known = [each for each in shown if each.source != "center" and each.track_id in settled]
+        if not (self._searches and namer.spotter):
             self.searched_s = frame.time_s
         elif self._scout:
-            self._scout.offer(frame, self._tracker.sketch, namer, known)
+            if {each.track_id for each in self._shown if each.label} - {each.track_id for each in shown if each.label}:
+                self._scout.doubt()
+            self._scout.offer(frame, self._tracker.sketch, namer, known, may_search)
         else:
             self._adopt(Report(search(frame.image, namer, known), self._tracker.sketch, namer, frame.time_s), frame)
 

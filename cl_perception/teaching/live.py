@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 from cl_perception.boxes import Box
 from cl_perception.errors import CancelledError, InputError, NoCameraError, NoObjectError, TimedOutError
-from cl_perception.features.crops import cut
 from cl_perception.features.study import Study
 from cl_perception.memory.labels import clean_label, is_ignored
 from cl_perception.recognizer import Recognizer
@@ -20,7 +19,8 @@ from cl_perception.teaching.target import FixedTarget, MovingTarget, choose_targ
 MOST_FRAMES = 1000
 LONGEST_S = 600
 FRAME_INTERVAL_S = 0.06  # frames closer than this add work, and nothing new
-NOTHING_SHOWN_S, LOST_FOR_GOOD_S = 3.0, 10.0
+TRACK_MISSING_S, NOTHING_SHOWN_S, LOST_FOR_GOOD_S = 1.0, 3.0, 10.0
+SETTLING_S, RAISING_S = 0.3, 1.5  # how long the choice may still go to another object, and to one that is held up
 _COLLECTING_SHARE = 0.85  # of the progress bar
 
 
@@ -69,6 +69,8 @@ class LiveLesson:
         self.progress = Progress(clean_label(request.label))
         self._newest: deque[tuple[Frame, list[Detection]]] = deque(maxlen=1)
         self._target: FixedTarget | MovingTarget | None = None
+        self._asked_s, self._began_s = time.monotonic(), float("inf")
+        self._first_seen_s: float | None = None
 
     def offer(self, frame: Frame, detections: list[Detection]) -> None:
         self._newest.append((frame, detections))
@@ -76,10 +78,12 @@ class LiveLesson:
     def run(self) -> NewLesson:
         try:
             self._wait()
-            with self._recognizer.study() as study:
-                self._collect(study)
-                self._update(phase="training", fraction=_COLLECTING_SHARE, hint="", box=None)
-                observations = study.finish()
+            self._began_s, observations = time.monotonic(), None
+            while observations is None:
+                with self._recognizer.study() as study:
+                    if self._collect(study):
+                        self._update(phase="training", fraction=_COLLECTING_SHARE, hint="", box=None)
+                        observations = study.finish(self._check_cancelled)
             lesson = self._recognizer.keep(self._request.label, observations, self._check_cancelled)
             self._update(fraction=1.0)
             return lesson
@@ -98,14 +102,17 @@ class LiveLesson:
             self._update(hint=f"starting in {left_s + 0.5:.0f} s")
             self._check_cancelled(min(left_s, FRAME_INTERVAL_S))
 
-    def _collect(self, study: Study) -> None:
+    def _collect(self, study: Study) -> bool:
+        """False if it began on the wrong object, and must begin again."""
         request, selection = self._request, Selection()
-        began_s = seen_s = time.monotonic()
-        shown_s = 0.0
-        while self.progress.fraction < _COLLECTING_SHARE and study.frames < MOST_FRAMES:
-            frame, detections = self._next_frame(began_s)
+        seen_s, shown_s, done = time.monotonic(), 0.0, 0.0
+        while done < 1 and study.frames < MOST_FRAMES:
+            frame, detections = self._next_frame()
             now_s = time.monotonic()
             region = self._locate(frame, detections)
+            if study.frames and self._chose_too_soon(frame, detections, region):
+                self._target = None
+                return False
             if region is None:
                 self._pause(now_s - seen_s, study.frames)
             else:
@@ -117,9 +124,19 @@ class LiveLesson:
                 done = max(
                     study.frames / (request.frames or float("inf")), shown_s / (request.duration_s or float("inf"))
                 )
-                fraction = _COLLECTING_SHARE * min(1.0, done)
+                fraction = max(self.progress.fraction, _COLLECTING_SHARE * min(1.0, done))
                 self._update(phase="collecting", fraction=fraction, frames=study.frames, hint=hint, box=region.box)
             self._check_cancelled(now_s + FRAME_INTERVAL_S - time.monotonic())
+        return True
+
+    def _chose_too_soon(self, frame: Frame, detections: list[Detection], region: Region | None) -> bool:
+        """People send the goal first, and then show the object."""
+        if self._request.box or self._request.track_id or not self._target or self._first_seen_s is None:
+            return False
+        since_s, is_upstaged = frame.time_s - self._first_seen_s, any(each.held for each in detections)
+        return (region is None and since_s < SETTLING_S) or (
+            is_upstaged and not self._target.is_held and since_s < RAISING_S
+        )
 
     def _pause(self, missing_s: float, frames: int) -> None:
         if missing_s > (LOST_FOR_GOOD_S if frames else NOTHING_SHOWN_S):
@@ -127,19 +144,21 @@ class LiveLesson:
         self._update(phase="paused", hint="the object is lost: show it again" if frames else "show the object")
 
     def _locate(self, frame: Frame, detections: list[Detection]) -> Region | None:
-        namer, request = self._recognizer.namer, self._request
-        target = self._target or choose_target(namer.backbone, frame, detections, request.box, request.track_id)
-        region = target.locate(frame, detections)
-        may_be_empty = isinstance(target, FixedTarget) and not is_ignored(request.label)
-        if region and may_be_empty and namer.backbone.describe([cut(frame.image, region.box)]).empty[0]:
-            return None  # and the choice stays open, since the object may yet be put down in view
-        self._target = target
+        backbone, request = self._recognizer.namer.backbone, self._request
+        target = self._target or choose_target(
+            backbone, frame, detections, request.box, request.track_id, is_ignored(request.label)
+        )
+        if target is None and time.monotonic() - self._asked_s > TRACK_MISSING_S:
+            raise InputError(f"There is no track {request.track_id} in view.")
+        if region := target.locate(frame, detections) if target else None:  # until then, the choice stays open
+            self._target = target
+            self._first_seen_s = frame.time_s if self._first_seen_s is None else self._first_seen_s
         return region
 
-    def _next_frame(self, began_s: float | None = None) -> tuple[Frame, list[Detection]]:
+    def _next_frame(self) -> tuple[Frame, list[Detection]]:
         silent_s = time.monotonic() + self._request.camera_timeout_s
         while True:
-            if began_s and 0 < self._request.timeout_s < time.monotonic() - began_s:
+            if 0 < self._request.timeout_s < time.monotonic() - self._began_s:
                 raise TimedOutError(
                     f"Collecting took over {self._request.timeout_s:g} s, for {self.progress.frames} frames."
                 )

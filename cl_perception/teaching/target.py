@@ -8,7 +8,6 @@ import numpy as np
 
 from cl_perception.arrays import Floats
 from cl_perception.boxes import Box
-from cl_perception.errors import InputError
 from cl_perception.features.augment import outline
 from cl_perception.features.backbone import Backbone
 from cl_perception.features.crops import cut, window_around
@@ -16,47 +15,51 @@ from cl_perception.inputs import as_box
 from cl_perception.results import Detection
 from cl_perception.scene.motion import Sketch
 from cl_perception.scene.regions import Frame, Region, guide_box
+from cl_perception.teaching.likeness import Likeness
 
-# How far a view may lie from the nearest one seen so far, in cosine. Two objects are seldom within 0.5 of each other.
-_LEAST_REACH, _MOST_REACH = 0.24, 0.45
-_REACH_IN_STEPS = 2.5  # an object that has been changing fast may go on so; a still one does not suddenly
 _MOST_TRIES = 3  # a frame
 _MEASURED = ("depth", "topic")
 
 
 class FixedTarget:
-    """Whatever is in the guide box, or in the whole frame."""
+    """What is in the guide box, or in the whole frame. Whole frames may be unrelated photos, so any will do."""
 
-    def __init__(self, source: str) -> None:
-        self._source = source
+    is_held = False
+
+    def __init__(self, backbone: Backbone, source: str, may_be_bare: bool) -> None:
+        self._backbone, self._source, self._may_be_bare = backbone, source, may_be_bare
+        self._likeness, self._lost = Likeness(), False
 
     def locate(self, frame: Frame, detections: list[Detection]) -> Region | None:
-        return Region(Box.of(frame.image) if self._source == "full" else guide_box(frame.image), self._source)
+        box = Box.of(frame.image) if self._source == "full" else guide_box(frame.image)
+        view = self._backbone.describe([cut(frame.image, box)])
+        is_something = self._may_be_bare or not view.empty[0]
+        self._lost = not (
+            is_something and (self._source == "full" or self._likeness.admits(view.features[0], self._lost))
+        )
+        return None if self._lost else Region(box, self._source)
 
 
 class MovingTarget:
     """Follows a track or a box, and accepts only what still looks like it."""
 
-    def __init__(self, backbone: Backbone, frame: Frame, box: Box, track_id: int = 0) -> None:
-        self._backbone, self._box, self._track_id = backbone, box, track_id
+    def __init__(self, backbone: Backbone, frame: Frame, box: Box, track_id: int = 0, is_held: bool = False) -> None:
+        self._backbone, self._box, self._track_id, self.is_held = backbone, box, track_id, is_held
         self._sketch = Sketch(frame.image)  # of the last frame that showed it
-        self._views: list[Floats] = []
-        self._steps: list[float] = []  # how new each was
+        self._likeness, self._lost = Likeness(), False
         self._others: set[int] = set()  # tracks that have been seen beside it, and so are not it
-        self._lost = False
         self._middle: Floats | None = None  # where in its box the object lay at first
 
     def locate(self, frame: Frame, detections: list[Detection]) -> Region | None:
         sketch = Sketch(frame.image)
+        others = [each.box for each in detections if each.track_id in self._others and each.source != "center"]
         for region, track_id in islice(self._candidates(Box.of(frame.image), detections, sketch), _MOST_TRIES):
+            if region.mask is None and any(region.box.share_in(other) > 0.5 for other in others):
+                continue
             crop = cut(frame.image, region.box)
             (features,), (odds,), *_ = self._backbone.describe([crop])
-            if self._views:
-                step = 1 - float((np.stack(self._views) @ features).max())
-                if step > self._reach():
-                    continue
-                self._steps.append(step)
-            self._views.append(features)
+            if not self._likeness.admits(features, self._lost, region.mask is not None and track_id == self._track_id):
+                continue
             self._sketch, self._box, self._track_id, self._lost = sketch, region.box, track_id or self._track_id, False
             self._others |= {each.track_id for each in detections if each.box.iou(region.box) < 0.1}
             if not track_id:
@@ -64,10 +67,6 @@ class MovingTarget:
             return region
         self._lost = True
         return None
-
-    def _reach(self) -> float:
-        usual = max(self._steps[-5:], default=_MOST_REACH)
-        return _LEAST_REACH if self._lost else float(np.clip(_REACH_IN_STEPS * usual, _LEAST_REACH, _MOST_REACH))
 
     def _candidates(self, image: Box, detections: list[Detection], sketch: Sketch) -> Iterator[tuple[Region, int]]:
         """Each with its track's id, if it has one, and the likeliest first."""
@@ -98,15 +97,23 @@ class MovingTarget:
 
 
 def choose_target(
-    backbone: Backbone, frame: Frame, detections: list[Detection], box: Box | None, track_id: int
-) -> FixedTarget | MovingTarget:
-    """The goal's track or box; else the object held up; else the one nearest the centre; else the guide box."""
+    backbone: Backbone,
+    frame: Frame,
+    detections: list[Detection],
+    box: Box | None = None,
+    track_id: int = 0,
+    may_be_bare: bool = False,
+) -> FixedTarget | MovingTarget | None:
+    """The goal's track or box; else the object held up; else the one nearest the centre; else the guide box.
+
+    None if the goal's track is not in this frame.
+    """
     if box:
         return MovingTarget(backbone, frame, as_box(box, frame.image))
     if track_id:
         chosen = next((each for each in detections if each.track_id == track_id), None)
         if chosen is None:
-            raise InputError(f"There is no track {track_id} in view.")
+            return None
     else:
         image = Box.of(frame.image)
         chosen = min(
@@ -117,5 +124,5 @@ def choose_target(
         if any(each.source == "center" for each in detections):  # depth is blind there: something is held very near
             chosen = None
     if chosen is None or chosen.source in ("full", "center"):
-        return FixedTarget(chosen.source if chosen else "center")
-    return MovingTarget(backbone, frame, chosen.box, chosen.track_id)
+        return FixedTarget(backbone, chosen.source if chosen else "center", may_be_bare)
+    return MovingTarget(backbone, frame, chosen.box, chosen.track_id, chosen.held)

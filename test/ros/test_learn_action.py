@@ -136,6 +136,15 @@ def test_a_memory_that_cannot_be_written_fails_the_goal(rig, store, frames):
     rig.wait_for_labels("")
 
 
+def test_frames_are_answered_while_another_program_locks_the_memory(rig, store, frames):
+    rig.start()
+    rig.show(rig.camera(), frames("duck"))
+    with closing(sqlite3.connect(store / FILE_NAME)) as database:
+        database.execute("BEGIN EXCLUSIVE")
+        answered = len(rig.answers)
+        wait_until(lambda: len(rig.answers) > answered + 15, "more answers")
+
+
 def test_the_services_and_the_command_line_edit_a_running_node(rig, store, frames):
     rig.start()
     categories, client = rig.record(Categories, "cl_perception/categories", LATCHED), rig.client
