@@ -82,11 +82,15 @@ class Relief:
         points = self._points[window.slices]
         if len(cloud := points[cells]) < _FEWEST_CELLS:
             return None
-        if (support := self._support_of(cloud)) is None:
+        support = self._support_of(cloud)
+        is_raised = support and _ranked(support.heights_m(cloud), 0.02) > _RESTING_M and cloud[0, 2] < HELD_WITHIN_M
+        if is_raised and _stands_out(window, cells, self._depth_m, 0.9):  # nothing hides its foot: it has none
+            support = None
+        if support is None:
             nearest_m = _ranked(cloud[:, 2], 0.02)
             cells = cells & (points[..., 2] < nearest_m + HELD_DEPTH_M)
             cloud = points[cells]
-            if nearest_m > HELD_WITHIN_M or not _stands_out(window, cells, self._depth_m):
+            if nearest_m > HELD_WITHIN_M or not _stands_out(window, cells, self._depth_m, 0.7):
                 return None
         box_3d = self._box_around(cloud, support)
         is_speck = box_3d.size.max() < SMALLEST_M or np.sort(box_3d.size)[1] < SMALLEST_M / 2
@@ -157,8 +161,8 @@ def _supporting(surfaces: list[Surface]) -> list[Surface]:
     return higher if is_floor and len(higher) == 1 else level
 
 
-def _stands_out(window: Box, cells: Mask, depth_m: Floats) -> bool:
-    """Whether nearly all that surrounds these cells lies well behind them, as it does for something held up."""
+def _stands_out(window: Box, cells: Mask, depth_m: Floats, share: float) -> bool:
+    """Whether this share of what surrounds these cells lies well behind them, as it does for something held up."""
     whole = np.zeros(depth_m.shape, np.uint8)
     whole[window.slices] = cells
     around = depth_m[(cv2.dilate(whole, _NEIGHBOURS, iterations=5) > cv2.dilate(whole, _NEIGHBOURS, iterations=2))]
@@ -166,7 +170,7 @@ def _stands_out(window: Box, cells: Mask, depth_m: Floats) -> bool:
     middle = Box.of(depth_m).grown(0.7)
     return bool(
         behind.size
-        and behind.mean() > 0.7
+        and behind.mean() > share
         and window.within(middle).area > window.area / 2
         and cells.sum() > 0.004 * whole.size
     )

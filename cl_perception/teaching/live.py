@@ -112,6 +112,7 @@ class LiveLesson:
             region = self._locate(frame, detections)
             if study.frames and self._chose_too_soon(frame, detections, region):
                 self._target = None
+                self._update(frames=0, box=None)
                 return False
             if region is None:
                 self._pause(now_s - seen_s, study.frames)
