@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+from cl_perception.cli.continual import COMPARISON_OPTIONS, add_comparison, compare
 from cl_perception.cli.options import add_method, open_recognizer
+from cl_perception.errors import InputError
 from cl_perception.evaluation.ablation import measure_ablation
 from cl_perception.evaluation.datasets import PictureSet, SceneSet, find_sets
 from cl_perception.evaluation.detection import measure_detection
@@ -18,17 +20,25 @@ COLUMNS = ("all", "even", "odd")
 
 def add_commands(add: Callable[..., ArgumentParser]) -> None:
     parser = add("evaluate", help="measure accuracy on folders with teach/ and test/; no memory is touched")
-    parser.add_argument("folder", type=Path, help="one set, or a folder of sets")
+    parser.add_argument("folders", type=Path, nargs="+", metavar="folder", help="one set, or a folder of sets")
     parser.add_argument("--quick", action="store_true", help="leave out the lessons of one and four photos")
     parser.add_argument("--ablation", action="store_true", help="instead, measure what each step of the method buys")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
+    add_comparison(parser)
     add_method(parser)
     parser.set_defaults(run=evaluate)
 
 
 def evaluate(arguments: Namespace) -> None:
+    strays = ("quick", "ablation") if arguments.protocol else COMPARISON_OPTIONS
+    if given := [option for option in strays if getattr(arguments, option)]:
+        raise InputError(f"--{given[0]} {'does not go with' if arguments.protocol else 'needs'} --protocol.")
+    (compare if arguments.protocol else _measure)(arguments)
+
+
+def _measure(arguments: Namespace) -> None:
     results: dict[str, dict] = {}
-    for each in find_sets(arguments.folder):
+    for each in [each for folder in arguments.folders for each in find_sets(folder)]:
         print(f"\n{each.name:<56}" + "".join(f"{column:>8}" for column in COLUMNS))
         for name, values in _figures(each, arguments):
             digits = 3 if "AP50" in name or "calibration" in name else 1

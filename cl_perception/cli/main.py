@@ -6,7 +6,7 @@ import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
 
-from cl_perception.cli import demo, evaluate, lessons, predict, teach
+from cl_perception.cli import continual, demo, evaluate, lessons, predict, teach
 from cl_perception.cli.options import warn
 from cl_perception.errors import PerceptionError
 
@@ -14,7 +14,7 @@ from cl_perception.errors import PerceptionError
 def main(argv: Sequence[str] | None = None) -> int:
     parser = ArgumentParser(prog="cl_perception", description="Teach a robot objects, and recognise them.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (teach, predict, lessons, evaluate, demo):
+    for module in (teach, predict, lessons, evaluate, continual, demo):
         module.add_commands(commands.add_parser)
     arguments = parser.parse_args(argv)
     logging.basicConfig(format="cl_perception: %(message)s")

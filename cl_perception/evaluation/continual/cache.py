@@ -1,0 +1,74 @@
+"""The thesis's feature cache (6.4): each picture meets a frozen network once, however many runs use it."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+import safetensors.numpy
+
+from cl_perception.arrays import Floats, Pixels
+from cl_perception.evaluation.continual.conditions import CHANGES
+from cl_perception.evaluation.continual.readers import read_pixels
+from cl_perception.evaluation.continual.samples import Sample
+from cl_perception.features.augment import outline, variations
+from cl_perception.features.backbone import Backbone
+from cl_perception.features.crops import cut
+from cl_perception.features.description import Descriptions
+from cl_perception.features.study import Observations
+from cl_perception.features.weights import cache_folder, write_whole
+
+
+class Eye(Protocol):
+    """What a learner gets of a picture."""
+
+    @property
+    def fingerprint(self) -> str: ...
+
+    def look(self, image: Pixels, rng: np.random.Generator | None) -> Descriptions:
+        """The picture and then, given `rng`, its variations."""
+
+
+class BackboneEye:
+    """What a lesson sees, without the tiles of the search."""
+
+    def __init__(self, backbone: Backbone) -> None:
+        self._backbone = backbone
+        self.fingerprint = f"{backbone.recipe.fingerprint}-{backbone.device}"
+
+    def look(self, image: Pixels, rng: np.random.Generator | None) -> Descriptions:
+        original = self._backbone.describe([crop := cut(image)])
+        if rng is None:
+            return original
+        varied = variations(crop, outline(crop, original.foreground_odds[0]), rng)
+        return Descriptions.joined([original, self._backbone.describe(varied)])
+
+
+class FeatureCache:
+    def __init__(self, eye: Eye) -> None:
+        self._eye, self._folder = eye, cache_folder(f"comparisons/{eye.fingerprint}")
+
+    def crops(self, samples: Sequence[Sample]) -> Descriptions:
+        return Descriptions.joined(self._views(sample, varied=False) for sample in samples)
+
+    def lesson(self, samples: Sequence[Sample]) -> Observations:
+        views = [self._views(sample, varied=True) for sample in samples]
+        originals, varied = (Descriptions.joined(rows(each, part) for each in views) for part in np.s_[:1, 1:])
+        return Observations(len(samples), originals, varied, np.empty(0), np.empty(0))
+
+    def _views(self, sample: Sample, varied: bool) -> Descriptions:
+        change = sample.condition if sample.simulated else ""
+        digest = hashlib.sha256(sample.path.read_bytes() + change.encode()).hexdigest()[:32]
+        path = self._folder / f"{digest}-{'taught' if varied else 'tested'}.safetensors"
+        try:
+            return Descriptions(**safetensors.numpy.load_file(path))
+        except (OSError, TypeError, safetensors.SafetensorError):  # not there, or damaged
+            image, rng = read_pixels(sample.path), np.random.default_rng(int(digest, 16))
+            views = self._eye.look(CHANGES[change](image, rng) if change else image, rng if varied else None)
+            views = views._replace(foreground_odds=views.foreground_odds[:, :0])
+            write_whole(path, safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in views._asdict().items()}))
+            return views
+
+
+def rows(crops: Descriptions, chosen: slice | Floats) -> Descriptions:
+    return Descriptions(*(column[chosen] for column in crops))

@@ -1,0 +1,37 @@
+"""Lets a learner say "unknown". The published methods cannot: they only rank what they were taught."""
+
+from collections.abc import Callable
+
+from cl_perception.arrays import Floats, Indices
+from cl_perception.features.description import Descriptions
+from cl_perception.features.study import Observations
+from cl_perception.learners.analytic import AnalyticLearner
+from cl_perception.learners.base import Head, Learner
+from cl_perception.learners.progress import Taught
+from cl_perception.memory.lesson import Arrays, Memory
+
+
+class GatedLearner:
+    def __init__(self, learner: Learner) -> None:
+        self._learner, self._gate = learner, AnalyticLearner()
+        self.needs_pictures = learner.needs_pictures
+
+    def distil(self, observations: Observations) -> Arrays:
+        return self._gate.distil(observations) | self._learner.distil(observations)
+
+    def train(self, sequence: Taught, memory: Memory, check_cancelled: Callable[[], None]) -> Arrays:
+        return self._learner.train(sequence, memory, check_cancelled)
+
+    def solve(self, memory: Memory) -> "GatedHead":
+        return GatedHead(self._learner.solve(memory), self._gate.solve(memory))
+
+
+class GatedHead:
+    """The label is the learner's alone. The score is its confidence times the closed-form head's score."""
+
+    def __init__(self, head: Head, gate: Head) -> None:
+        self._head, self._gate, self.labels = head, gate, head.labels
+
+    def judge(self, crops: Descriptions) -> tuple[Indices, Floats]:
+        best, confidence = self._head.judge(crops)
+        return best, confidence * self._gate.judge(crops)[1]
