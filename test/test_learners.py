@@ -62,8 +62,7 @@ def test_the_contract(preset, seen, tmp_path):
 
         with pytest.raises(CancelledError):
             robot.keep("car", seen("car"), cancel)
-        robot.keep("car", seen("car"))
-        robot.keep("MUG", seen("mug"))
+        robot.keep_sequence([("car", seen("car")), ("MUG", seen("mug"))])
         robot.rename("mug", "cup")
         assert robot.categories == ["cup", "duck", "car"]
         before = robot.namer.name(crops)

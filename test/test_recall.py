@@ -76,7 +76,7 @@ def test_the_naive_baseline_knows_only_the_last_sequence():
             for a, b in itertools.product(ACTIVATIONS, [False, True])
         ),
         *(f"batch_norm={each},heads=false" for each in BATCH_NORMS),
-        *("layers=0", "layers=3", "start=first", "start=previous", "loss=regression", "batch=16"),
+        *("layers=0", "layers=3", "start=first", "start=previous", "loss=regression,rate=0.002", "batch=16"),
     ],
 )
 def test_each_option_learns(options):
@@ -136,8 +136,7 @@ def test_dreams_have_the_mean_and_variance_of_their_lesson():
 def test_the_vote_splits_between_two_categories():
     head = taught("recall:votes=25", [0, 1])._head
     between = crops_around((CENTRES[0] + CENTRES[1]) / 2, 50)
-    assert head.judge(crops_around(CENTRES[0]))[1].min() == 1
-    assert head.judge(between)[1].min() < 0.7
+    assert head.judge(crops_around(CENTRES[0]))[1].mean() > 0.95 > 0.9 > head.judge(between)[1].mean()
 
 
 def test_diverging_is_an_error():

@@ -3,6 +3,7 @@
 import os
 import warnings
 from itertools import chain
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,10 @@ with warnings.catch_warnings():
     from avalanche.benchmarks.utils import _make_taskaware_tensor_classification_dataset as labelled_features
     from avalanche.training import plugins
 
-WIDTH, EPOCHS, BATCH, RATE, EXEMPLARS = 256, 4, 64, 0.01, 2000
+WIDTH, EPOCHS, BATCH, EXEMPLARS = 256, 4, 64, 2000
+# The best of a few values each, on pictures held out of those to teach.
+RATES = {"peer-ar1": 5e-4, "peer-icarl": 2e-3, "peer-cwr": 2e-3, "peer-lwf": 5e-4, "peer-ewc": 5e-4}
+SHRINKAGE, EWC_LAMBDA, SI_LAMBDA, LWF_ALPHA = 0.1, 100, 1.0, 1.0
 
 
 class Peer:
@@ -42,11 +46,13 @@ class Peer:
         targets = np.repeat([self._labels.index(label) for label in lessons], [len(part) for part in parts]).tolist()
         self._seen = max(self._seen, max(targets) + 1)
         benchmark = benchmark_from_datasets(train=[labelled_features(torch.cat(parts), torch.tensor(targets))])
-        benchmark.n_classes_per_exp, benchmark.classes_order = self._sizes, range(len(self._labels))  # for iCaRL
+        experience = benchmark.train_stream[0]
+        # iCaRL looks up which categories are new.
+        experience.benchmark = SimpleNamespace(n_classes_per_exp=self._sizes, classes_order=range(len(self._labels)))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             self._strategy = self._strategy or self._build(parts[0].shape[1])
-            self._strategy.train(benchmark.train_stream[0])
+            self._strategy.train(experience)
 
     @torch.no_grad()
     def name(self, crops: Descriptions) -> list[str]:
@@ -66,11 +72,16 @@ class Peer:
         if self._name == "peer-slda":
             # One batch a sequence: it inverts its covariance before each.
             shape = {"input_size": features, "num_classes": categories, "train_mb_size": 1 << 20}
-            return training.StreamingLDA(slda_model=nn.Identity(), criterion=loss, evaluator=quiet, **shape)
-        hidden = nn.Sequential(nn.Linear(features, WIDTH), nn.ReLU())
+            return training.StreamingLDA(
+                slda_model=nn.Identity(), criterion=loss, shrinkage_param=SHRINKAGE, evaluator=quiet, **shape
+            )
+        layer = nn.Linear(features, WIDTH)
+        # Stored by columns: else, on a CPU, the SI plugin's snapshots are views of it, and the plugin does nothing.
+        layer.weight = nn.Parameter(layer.weight.detach().T.contiguous().T)
+        hidden = nn.Sequential(layer, nn.ReLU())
         classifier = nn.Linear(WIDTH, categories, bias=self._name not in ("peer-cwr", "peer-ar1"))
         model = nn.Sequential(hidden, classifier)
-        optimizer = torch.optim.SGD(model.parameters(), RATE, momentum=0.9)
+        optimizer = torch.optim.SGD(model.parameters(), RATES[self._name], momentum=0.9)
         common = {"optimizer": optimizer, "train_mb_size": BATCH, "train_epochs": EPOCHS, "evaluator": quiet}
         if self._name == "peer-icarl":
             memory = {"memory_size": EXEMPLARS, "fixed_memory": True, "buffer_transform": None, "eval_mb_size": BATCH}
@@ -79,14 +90,14 @@ class Peer:
 
     def _plugins(self, model: nn.Module) -> list:
         if self._name == "peer-lwf":
-            return [plugins.LwFPlugin(alpha=1, temperature=2)]
+            return [plugins.LwFPlugin(alpha=LWF_ALPHA, temperature=2)]
         if self._name == "peer-ewc":
-            return [plugins.EWCPlugin(ewc_lambda=100, mode="online", decay_factor=1.0)]
+            return [plugins.EWCPlugin(ewc_lambda=EWC_LAMBDA, mode="online", decay_factor=1.0)]
         if self._name == "peer-cwr":
             return [plugins.CWRStarPlugin(model, "1")]
         # The library's AR1 class is bound to a MobileNet on pictures. These are the two plugins that it combines.
         return [
-            plugins.SynapticIntelligencePlugin(1.0, excluded_parameters=["1"]),
+            plugins.SynapticIntelligencePlugin(SI_LAMBDA, excluded_parameters=["1"]),
             plugins.CWRStarPlugin(model, "1", freeze_remaining_model=False),
         ]
 
