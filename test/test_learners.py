@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from cl_perception import Recognizer
+from cl_perception.cli.main import main
 from cl_perception.errors import CancelledError, UnsupportedError
 from cl_perception.evaluation.continual.cache import rows
 from cl_perception.features.backbone import Backbone
@@ -89,14 +90,17 @@ def test_one_category_is_told_from_the_unknown(name, seen, photos):
         assert [each.label for each in robot.predict([photos("duck")[0], photos("car")[0]])] == ["duck", None]
 
 
-def test_recall_learns_one_by_one_and_a_known_label_gains(seen):
-    with Recognizer(None, "recall", device="cpu") as robot:
+def test_recall_learns_one_by_one_and_a_known_label_gains(seen, tmp_path):
+    with Recognizer(tmp_path, "recall", device="cpu") as robot:
         for label, name in ("mug", "mug"), ("toy", "duck"), ("toy", "car"):
             robot.keep(label, seen(name))
-        for _ in ("as taught", "consolidated"):
-            named = [{each.label for each in robot.namer.name(seen(name).originals)} for name in ("mug", "duck", "car")]
+        as_taught = robot.namer
+        assert main(["consolidate", "--store", str(tmp_path), "--device", "cpu"]) == 0
+        robot.refresh()
+        assert robot.namer is not as_taught
+        for namer in as_taught, robot.namer:
+            named = [{each.label for each in namer.name(seen(name).originals)} for name in ("mug", "duck", "car")]
             assert named == [{"mug"}, {"toy"}, {"toy"}]
-            robot.consolidate()
 
 
 @pytest.mark.parametrize(("restart", "kept"), [("all", []), ("classifier", [0]), ("none", [0, 1])])

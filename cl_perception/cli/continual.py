@@ -1,4 +1,4 @@
-"""cl_perception sweep, and what `evaluate --protocol` adds."""
+"""cl_perception consolidate and sweep, and what `evaluate --protocol` adds."""
 
 import json
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from cl_perception.cli.options import add_method
+from cl_perception.cli.options import add_method, add_store, open_recognizer
 from cl_perception.evaluation.continual.comparison import Result, Trial, written
 from cl_perception.evaluation.continual.contestants import PEERS, Field
 from cl_perception.evaluation.continual.protocols import PROTOCOLS
@@ -15,12 +15,18 @@ from cl_perception.evaluation.continual.report import HEADINGS, html_report
 from cl_perception.evaluation.continual.sweep import RANGES, Sweep
 from cl_perception.features.recipes import recipe_named
 from cl_perception.learners.settings import BACKBONES, OWN
+from cl_perception.memory.store import Store
 
 DEFAULT_SIZES = (5,)
 COMPARISON_OPTIONS = ("learners", "sequence", "orders", "categories", "pictures", "tests", "report", "tensorboard")
 
 
 def add_commands(add: Callable[..., ArgumentParser]) -> None:
+    parser = add("consolidate", help="let the learner recall dream of all that it knows")
+    add_store(parser)
+    add_method(parser)
+    parser.set_defaults(run=consolidate)
+
     parser = add("sweep", help="search the settings of recall, on pictures held out of those to teach")
     parser.add_argument("folder", type=Path)
     parser.add_argument("--trials", type=_positive, default=50, help="how many the study is to have in all")
@@ -66,6 +72,12 @@ def compare(arguments: Namespace) -> None:
             )
             print(f"{''.join(cells)}  {learner}", flush=True)
             _write(results, arguments)
+
+
+def consolidate(arguments: Namespace) -> None:
+    Store(arguments.store, create=False).close()  # a slip in its name must not make a new memory
+    with open_recognizer(arguments) as recognizer:
+        recognizer.consolidate()
 
 
 def sweep(arguments: Namespace) -> None:

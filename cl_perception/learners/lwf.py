@@ -1,11 +1,12 @@
 """Learning without forgetting as in algorithm 1 of Wang, Brophy and Ward, on a MobileNetV2 that is trained whole."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import timm
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from cl_perception.arrays import Floats, Indices, Pixels
@@ -44,9 +45,9 @@ def lwf_loss(outputs: Tensor, recorded: Tensor, targets: Tensor, settings: LwfSe
 class Model:
     def __init__(self, weights: Tensors, size: int, device: torch.device) -> None:
         with torch.device("meta"):  # so that no time goes into random weights
-            self.network: nn.Module = timm.create_model(MOBILENET_V2.model, num_classes=len(weights["classifier.bias"]))
+            self.network: Any = timm.create_model(MOBILENET_V2.model, num_classes=len(weights["classifier.bias"]))
         self.network.load_state_dict(weights, assign=True)
-        self.network.to(device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+        self.network.to(device, memory_format=torch.channels_last).eval()
         self._size, self._device = size, device
 
     def __call__(self, pixels: Pixels) -> Tensor:

@@ -18,7 +18,7 @@ def _light(image: Pixels, rng: np.random.Generator) -> Pixels:
 
 def _occlusion(image: Pixels, rng: np.random.Generator) -> Pixels:
     covered = image.copy()
-    from_one_side = np.rot90(covered, rng.integers(4))
+    from_one_side = np.rot90(covered, int(rng.integers(4)))
     from_one_side[: round(len(from_one_side) * rng.uniform(0.3, 0.5))] = rng.integers(0, 256, 3)
     return covered
 

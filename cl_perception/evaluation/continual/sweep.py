@@ -110,7 +110,7 @@ class Sweep:
     def _suggest(self, attempt: Any) -> dict[str, Any]:
         chosen: dict[str, Any] = {}
         for key, span in self._space.items():
-            if key.endswith("omega") and (written_settings(self._learner) | chosen)["activation"] != "siren":
+            if key.endswith("omega") and (written_settings(self._learner) | chosen)["activation"].lower() != "siren":
                 continue
             if not isinstance(span, Span):
                 chosen[key] = attempt.suggest_categorical(key, span)
