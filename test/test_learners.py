@@ -90,6 +90,13 @@ def test_one_category_is_told_from_the_unknown(name, seen, photos):
         assert [each.label for each in robot.predict([photos("duck")[0], photos("car")[0]])] == ["duck", None]
 
 
+def test_a_collapsed_learner_gives_no_wrong_name(seen):
+    with Recognizer(None, "naive:width=64,rate=0.01", device="cpu") as robot:
+        for name in ("mug", "duck"):
+            robot.keep(name, seen(name))
+        assert {(each.closest, each.label) for each in robot.namer.name(seen("mug").originals)} == {("duck", None)}
+
+
 def test_recall_learns_one_by_one_and_a_known_label_gains(seen, tmp_path):
     with Recognizer(tmp_path, "recall", device="cpu") as robot:
         for label, name in ("mug", "mug"), ("toy", "duck"), ("toy", "car"):

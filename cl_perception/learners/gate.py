@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from cl_perception.arrays import Floats, Indices
 from cl_perception.features.description import Descriptions
 from cl_perception.features.study import Observations
@@ -34,4 +36,7 @@ class GatedHead:
 
     def judge(self, crops: Descriptions) -> tuple[Indices, Floats]:
         best, confidence = self._head.judge(crops)
-        return best, confidence * self._gate.judge(crops)[1]
+        gate_best, gate_score = self._gate.judge(crops)
+        agree = np.array([self.labels[a] == self._gate.labels[b] for a, b in zip(best, gate_best, strict=True)])
+        # A learner that has collapsed is sure of its wrong label, so a disputed one stays below a quarter.
+        return best, confidence * gate_score * np.where(agree, 1, 1 - gate_score)

@@ -47,7 +47,7 @@ class Model:
         with torch.device("meta"):  # so that no time goes into random weights
             self.network: Any = timm.create_model(MOBILENET_V2.model, num_classes=len(weights["classifier.bias"]))
         self.network.load_state_dict(weights, assign=True)
-        self.network.to(device, memory_format=torch.channels_last).eval()
+        self.network.to(memory_format=torch.channels_last).eval()
         self._size, self._device = size, device
 
     def __call__(self, pixels: Pixels) -> Tensor:
