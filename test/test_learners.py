@@ -26,7 +26,7 @@ SMALLER = {
     "recall-core50": ":backbone=own,width=64,base_epochs=30",
     "recall-hows": ":backbone=own,width=64,base_epochs=30",
     "naive": ":width=256",
-    "lwf": ":size=64,epochs=12",
+    "lwf": ":size=64,epochs=12,batch=8",
 }
 CLOSED_FORM = ("analytic", "knn")
 
