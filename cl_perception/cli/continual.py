@@ -63,12 +63,12 @@ def compare(arguments: Namespace) -> None:
     _write(results, arguments)  # a file that cannot be written shows now, and not after the first run
     for trial in trials:
         print(
-            f"\n{trial.title}\n" + "".join(f"{heading:>{max(len(heading), 11) + 2}}" for heading in HEADINGS.values())
+            f"\n{trial.title}\n" + "".join(f"{heading:>{max(len(heading), 13) + 2}}" for heading in HEADINGS.values())
         )
         for learner in learners:
             results.append(trial.measure(learner, field, arguments.tensorboard))
             cells = (
-                f"{written(results[-1]['measures'][key]):>{max(len(text), 11) + 2}}" for key, text in HEADINGS.items()
+                f"{written(results[-1]['measures'][key]):>{max(len(text), 13) + 2}}" for key, text in HEADINGS.items()
             )
             print(f"{''.join(cells)}  {learner}", flush=True)
             _write(results, arguments)
