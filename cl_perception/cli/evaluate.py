@@ -20,7 +20,8 @@ COLUMNS = ("all", "even", "odd")
 
 def add_commands(add: Callable[..., ArgumentParser]) -> None:
     parser = add("evaluate", help="measure accuracy on folders with teach/ and test/; no memory is touched")
-    parser.add_argument("folders", type=Path, nargs="+", metavar="folder", help="one set, or a folder of sets")
+    parser.add_argument("folders", type=Path, nargs="*", metavar="folder", help="one set, or a folder of sets")
+    parser.add_argument("--simulated", action="store_true", help="measure on simulated tables; needs the extra `demo`")
     parser.add_argument("--quick", action="store_true", help="leave out the lessons of one and four photos")
     parser.add_argument("--ablation", action="store_true", help="instead, measure what each step of the method buys")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
@@ -30,7 +31,9 @@ def add_commands(add: Callable[..., ArgumentParser]) -> None:
 
 
 def evaluate(arguments: Namespace) -> None:
-    strays = ("quick", "ablation") if arguments.protocol else COMPARISON_OPTIONS
+    if not (arguments.folders or arguments.simulated):
+        raise InputError("Give a folder to measure on, or --simulated.")
+    strays = ("quick", "ablation", "simulated") if arguments.protocol else COMPARISON_OPTIONS
     if given := [option for option in strays if getattr(arguments, option)]:
         raise InputError(f"--{given[0]} {'does not go with' if arguments.protocol else 'needs'} --protocol.")
     (compare if arguments.protocol else _measure)(arguments)
@@ -38,13 +41,14 @@ def evaluate(arguments: Namespace) -> None:
 
 def _measure(arguments: Namespace) -> None:
     results: dict[str, dict] = {}
-    for each in [each for folder in arguments.folders for each in find_sets(folder)]:
-        print(f"\n{each.name:<56}" + "".join(f"{column:>8}" for column in COLUMNS))
-        for name, values in _figures(each, arguments):
+    sets = [(each.name, _figures(each, arguments)) for folder in arguments.folders for each in find_sets(folder)]
+    for title, figures in sets + [("simulated", _simulated(arguments))] * arguments.simulated:
+        print(f"\n{title:<56}" + "".join(f"{column:>8}" for column in COLUMNS))
+        for name, values in figures:
             digits = 3 if "AP50" in name or "calibration" in name else 1
             print(f"  {name:<54}" + "".join(f"{value:8.{digits}f}" for value in values), flush=True)
             known = {column: value for column, value in zip(COLUMNS, values, strict=False) if not math.isnan(value)}
-            results.setdefault(each.name, {})[name] = known
+            results.setdefault(title, {})[name] = known
             if arguments.json:
                 arguments.json.write_text(json.dumps(results, indent=2) + "\n")
 
@@ -52,9 +56,14 @@ def _measure(arguments: Namespace) -> None:
 def _figures(pictures: PictureSet | SceneSet, arguments: Namespace) -> Iterator[Figure]:
     fresh = partial(open_recognizer, arguments)
     if isinstance(pictures, SceneSet):
-        return iter(()) if arguments.ablation else measure_detection(pictures, fresh())
-    return (
-        measure_ablation(pictures, fresh())
-        if arguments.ablation
-        else measure_recognition(pictures, fresh, not arguments.quick)
-    )
+        yield from () if arguments.ablation else measure_detection(pictures, fresh())
+    elif arguments.ablation:
+        yield from measure_ablation(pictures, fresh())
+    else:
+        yield from measure_recognition(pictures, fresh, not arguments.quick)
+
+
+def _simulated(arguments: Namespace) -> Iterator[Figure]:
+    from cl_perception.evaluation.tables import measure_tables
+
+    yield from measure_tables(open_recognizer(arguments))

@@ -60,6 +60,17 @@ def test_a_lesson_reports_as_it_goes_while_recognition_goes_on(rig, store, frame
     assert len(rig.answers) - answered >= result.frames
 
 
+@pytest.mark.parametrize("learner", ["recall", "lwf:size=64,epochs=2"])
+def test_the_learners_that_train_by_gradient_work_through_the_action(rig, frames, learner):
+    rig.start(learner=learner)
+    camera = rig.camera()
+    rig.show(camera, frames("duck"))
+    assert rig.client.learn("duck", frames=4).success
+    rig.wait_for_labels("duck")
+    assert rig.client.learn("duck", frames=1).success
+    assert "trains by gradient" in rig.client.undo().message
+
+
 def test_each_bad_goal_is_answered_with_its_cause(rig, frames):
     rig.start(camera_timeout_s=1)
     camera = rig.camera()
