@@ -1,6 +1,7 @@
 """Measures naming on a set of pictures, with each category taught on its own, as a robot is."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 from cl_perception.arrays import Floats, Mask
+from cl_perception.errors import UnsupportedError
 from cl_perception.evaluation.datasets import PictureSet
 from cl_perception.evaluation.metrics import auroc, calibration_error, percent
 from cl_perception.features.crops import cut
@@ -74,7 +76,8 @@ def measure_recognition(
     with teach_all(pictures, fresh()) as recognizer:
         exam = Exam(pictures, recognizer.namer)
         yield "top-1", exam.top_1(recognizer.namer)
-        yield from _with_strangers(exam, recognizer)
+        with suppress(UnsupportedError):  # a learner that trains by gradient cannot set categories aside
+            yield from _with_strangers(exam, recognizer)
         if pictures.has_masks:
             masked_exam = Exam(pictures, recognizer.namer, masked=True)
             yield "top-1, masks when tested", masked_exam.top_1(recognizer.namer)

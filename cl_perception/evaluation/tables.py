@@ -28,6 +28,7 @@ class Tally:
     named_right: list[bool] = field(default_factory=list)  # for each object in each frame
     centre_errors_m: list[float] = field(default_factory=list)
     false_names: int = 0
+    poor_boxes: int = 0  # on the right object, but a part of it or a repeat
     id_switches: int = 0
 
     def add(self, clip: Sequence[View], answers: Sequence[Sequence[Detection]]) -> None:
@@ -36,7 +37,10 @@ class Tally:
             right = named_right(view, detections)
             self.frames += 1
             self.named_right += [name in right for name in view.boxes]
-            self.false_names += sum(each.label is not None for each in detections) - len(right)
+            for each in (each for each in detections if each.label and each is not right.get(each.label)):
+                is_on_it = each.label in view.boxes and each.box.nesting(view.boxes[each.label]) > 0.7
+                self.poor_boxes += is_on_it
+                self.false_names += not is_on_it
             for name, each in right.items():
                 self.id_switches += ids.setdefault(name, each.track_id) != each.track_id
                 ids[name] = each.track_id
@@ -47,6 +51,7 @@ class Tally:
         errors_m = np.array(self.centre_errors_m or [np.inf])
         yield f"{title}: found and named right", [percent(np.array(self.named_right))]
         yield f"{title}: false names in 100 frames", [100 * self.false_names / self.frames]
+        yield f"{title}: poor boxes in 100 frames", [100 * self.poor_boxes / self.frames]
         yield f"{title}: id switches in 100 frames", [100 * self.id_switches / self.frames]
         yield f"{title}: centres within 2 cm", [percent(errors_m <= 0.02)]
         yield f"{title}: median centre error in mm", [1000 * float(np.median(errors_m))]

@@ -19,6 +19,7 @@ HELD_WITHIN_M = 1.0
 HELD_DEPTH_M = 0.15  # behind its nearest point, a held object becomes the arm
 _FEWEST_CELLS = 24
 _RESTING_M = 0.06
+_TOP_M, _FLAT_M = 0.012, 0.06
 _CLEARANCE = 1.8  # times the noise
 _FLOOR_BELOW_M = 0.3
 _LEVEL_CAMERA = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]], np.float32)
@@ -178,7 +179,7 @@ def _stands_out(window: Box, cells: Mask, depth_m: Floats, share: float) -> bool
 
 def _upright_box(cloud: Floats, axes: Floats, resting_at_m: float | None) -> Box3D:
     local = cloud @ axes.T
-    (x, y), (length, breadth), degrees = cv2.minAreaRect(np.ascontiguousarray(local[:, :2]))
+    (x, y), (length, breadth), degrees = cv2.minAreaRect(_with_its_back(local))
     if length < breadth:
         length, breadth, degrees = breadth, length, degrees + 90
     bottom, top = _ranked(local[:, 2], 0.005), _ranked(local[:, 2], 0.995)
@@ -186,6 +187,18 @@ def _upright_box(cloud: Floats, axes: Floats, resting_at_m: float | None) -> Box
     cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     rotation = axes.T @ [[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]]
     return Box3D(axes.T @ [x, y, (bottom + top) / 2], rotation, np.array([length, breadth, top - bottom]))
+
+
+def _with_its_back(upright: Floats) -> Floats:
+    """The footprint, with the unseen back of a rounded object taken to mirror its front, about its top."""
+    footprint, heights = np.ascontiguousarray(upright[:, :2]), upright[:, 2]
+    if np.ptp(heights) < _FLAT_M:  # the camera sees all of its top
+        return footprint
+    away = footprint[0] / (np.linalg.norm(footprint[0]) + np.float32(1e-6))
+    along, width = footprint @ away, np.ptp(footprint @ (away[1], -away[0]))
+    pivot = min(along[heights >= heights.max() - _TOP_M].mean(), along.min() + width / 2)
+    front = 2 * pivot - along > along.max()
+    return np.vstack([footprint, footprint[front] + np.outer(2 * (pivot - along[front]), away)]).astype(np.float32)
 
 
 def _in_pixels(window: Box, cells: Mask, cell_px: float, image: Box) -> tuple[Box, Mask]:

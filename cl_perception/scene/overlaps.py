@@ -40,9 +40,10 @@ def _repeats(weaker: Detection, better: Detection) -> bool:
 def _is_part(part: Detection, whole: Detection) -> bool:
     """Depth cuts off a handle or an ear now and then."""
     is_small = part.box.area < whole.box.area / 4 and part.box.share_in(whole.box.grown(1.3)) > 0.5
-    if not (is_small and part.label in (None, whole.label)):
+    is_named_alike = part.label is not None and part.box.nesting(whole.box) > 0.4
+    if part.label not in (None, whole.label) or not (is_small or is_named_alike):
         return False
     if part.box_3d is None or whole.box_3d is None:
         return True
     offset_m = np.abs((part.box_3d.centre - whole.box_3d.centre) @ whole.box_3d.rotation)
-    return bool((offset_m < whole.box_3d.size / 2 + _PART_WITHIN_M).all())
+    return bool((offset_m < whole.box_3d.size / 2 + (_PART_WITHIN_M if is_small else _PART_WITHIN_M / 2)).all())

@@ -21,6 +21,7 @@ USUAL_HEAT = 0.33  # of a real object's peak
 RIM_LEVELS = (0.68, 0.5, 0.83)  # as shares of the peak; the next is tried when one does not convince
 HOPELESS, CONVINCING = 0.0003, 0.8
 LEAST_SCORE = 0.02
+BEST_OF_MANY = 0.5  # in log-odds: the best of several boxes scores more than a given one would
 CELLS_A_PROPOSAL = 80
 _ZOOM = 4
 
@@ -52,7 +53,7 @@ def search(image: Pixels, namer: Namer, known: Sequence[Detection] = ()) -> list
     for look in sorted(found, key=lambda look: -look.prediction.score):
         if look.prediction.score >= LEAST_SCORE and not any(_same_object(look, other) for other in kept):
             kept.append(look)
-    return kept
+    return [_doubted(look, BEST_OF_MANY, namer) for look in kept]
 
 
 def propose(cells: Floats, image: Box, spotter: Spotter) -> list[Proposal]:
@@ -127,9 +128,12 @@ def _tightened(look: Look) -> Region:
 
 def _weighed(look: Look, proposal: Proposal, namer: Namer) -> Look:
     """A frame offers many places to be wrong, so a faint proposal needs a surer crop."""
+    heat = proposal.heat if look.prediction.closest == proposal.label else LEAST_HEAT
+    return _doubted(look, 13 * max(0, USUAL_HEAT - heat) + 3 * (1 - proposal.share), namer)
+
+
+def _doubted(look: Look, doubt: float, namer: Namer) -> Look:
     closest, score = look.prediction.closest, look.prediction.score
-    heat = proposal.heat if closest == proposal.label else LEAST_HEAT
-    doubt = 13 * max(0, USUAL_HEAT - heat) + 3 * (1 - proposal.share)
     odds = score / (1 - score + 1e-6) * np.exp(-doubt)
     return look.with_prediction(namer.verdict(closest, float(odds / (1 + odds))))
 
