@@ -6,7 +6,7 @@ import numpy as np
 import timm
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d, interpolate, normalize
+from torch.nn.functional import avg_pool2d, interpolate, linear, normalize
 
 from cl_perception.features.recipes import CELL_PX, CROP_PX, REGION_CELLS, TILE_CELLS, TILE_PX, Recipe, Weights
 from cl_perception.features.weights import weights_file
@@ -151,7 +151,7 @@ class Describer(nn.Module):
 
         grids = [regrid(weights) for regrid in self.regrids]
         spreads = [_spread(stage, grid) for stage, grid in zip(stages[:4], grids, strict=False)]
-        parts["looks"] = self._summarise(_pool(stages[-1], grids[-1])) + self._summarise(stages[-1].mean(1))
+        parts["looks"] = self._summarise(torch.stack([_pool(stages[-1], grids[-1]), stages[-1].mean(1)], 1))
         parts["texture"] = torch.cat([normalize(spread - spread.mean(1, keepdim=True)) for spread in spreads], 1)
         parts["colour"] = self.palette(pixels, grids[1])
         return normalize(
@@ -159,8 +159,10 @@ class Describer(nn.Module):
         ), odds
 
     def _summarise(self, pooled: Tensor) -> Tensor:
-        hidden = self.convnet.conv_head(pooled[..., None, None].to(self.convnet.conv_head.weight.dtype))
-        return normalize(self.convnet.act2(hidden).flatten(1).float() @ self.projection)
+        """Several poolings of each crop at once, since reading these weights takes longer than using them."""
+        head = self.convnet.conv_head
+        hidden = linear(pooled.to(head.weight.dtype), head.weight.flatten(1), head.bias)
+        return normalize(self.convnet.act2(hidden).float() @ self.projection, dim=2).sum(1)
 
     def _attend(self, image: Tensor, region: Tensor, masked: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Drops the background's tokens halfway up: that saves time, and keeps the room out of the class token."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 SAME_TIME_S = 0.04
+_WITHOUT_DEPTH_S = 0.15  # for so long after a frame with depth, none waits for its own
 _DEPTH_PATIENCE_S = 0.3
 _DEPTH_SILENCE_S = 1.0
 _BOXES_PATIENCE_S = 2.0
@@ -36,7 +37,7 @@ class Inbox:
         self._changed = threading.Condition()
         self._closed = False
         self.received = 0
-        self.last_frame_s = self.last_partner_s = -float("inf")
+        self.last_frame_s = self.last_partner_s = self._paired_s = -float("inf")
 
     def put_frame(self, message: Any) -> None:
         self.received += 1
@@ -57,6 +58,7 @@ class Inbox:
                 if ready := self._ready():
                     while self._frames.popleft() is not ready[0]:
                         pass
+                    self._paired_s = ready[0].arrived_s if ready[1] else self._paired_s
                     return ready
                 if not self._changed.wait(SAME_TIME_S if self._frames else _SILENCE_S) and not self._frames:
                     self._partners.clear()
@@ -74,7 +76,8 @@ class Inbox:
     def _ready(self) -> tuple[Letter, Letter | None] | None:
         now = time.monotonic()
         for frame in reversed(self._frames):
-            if partner := self._partner_of(frame, now):
+            partner = self._partner_of(frame, now)
+            if partner or (not self._partner_required and frame.arrived_s - self._paired_s < _WITHOUT_DEPTH_S):
                 return frame, partner
         if self._partner_required:
             while self._frames and now - self._frames[0].arrived_s > _BOXES_PATIENCE_S:

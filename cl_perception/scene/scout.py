@@ -1,7 +1,7 @@
 """Runs the search beside a stream of frames, as often as the picture changes and the cores allow."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ from cl_perception.scene.namer import Look, Namer
 from cl_perception.scene.regions import Frame
 from cl_perception.scene.search import search
 
-REST_S, REST_WITH_DEPTH_S = 0.1, 1.0
+REST_S, REST_WITH_DEPTH_S = 0.05, 1.0
 _CHANGED = 10  # grey levels, in any one block of the frame
 _BLOCKS = (32, 24)
 
@@ -26,6 +26,7 @@ class Report:
     sketch: Sketch  # of the frame that was searched
     namer: Namer
     time_s: float
+    left_alone: Collection[int] = ()  # the tracks that were known, and so not looked for
 
 
 class Scout:
@@ -33,7 +34,7 @@ class Scout:
         self._thread = ThreadPoolExecutor(1, "search")
         self._running: Future[Report] | None = None
         self._last: tuple[Namer, Floats] | None = None
-        self._finished_s = -np.inf
+        self._finished_s = self._depth_s = -np.inf
         self._urged = self._doubted = False
 
     def close(self) -> None:
@@ -48,7 +49,8 @@ class Scout:
         self._doubted = True
 
     def offer(self, frame: Frame, sketch: Sketch, namer: Namer, known: Sequence[Detection], unasked: bool) -> None:
-        rest_s = REST_S if frame.depth_m is None else REST_WITH_DEPTH_S
+        self._depth_s = self._depth_s if frame.depth_m is None else frame.time_s
+        rest_s = REST_S if frame.time_s - self._depth_s > REST_WITH_DEPTH_S else REST_WITH_DEPTH_S
         due = self._urged or self._last is None or namer is not self._last[0]
         if self._running or not (self._urged or (unasked and (due or time.monotonic() - self._finished_s >= rest_s))):
             return
@@ -65,6 +67,8 @@ class Scout:
 
     def _search(self, frame: Frame, sketch: Sketch, namer: Namer, known: Sequence[Detection]) -> Report:
         namer.backbone.give_way()
-        report = Report(search(frame.image, namer, known), sketch, namer, frame.time_s)
+        report = Report(
+            search(frame.image, namer, known), sketch, namer, frame.time_s, {each.track_id for each in known}
+        )
         self._finished_s = time.monotonic()
         return report

@@ -17,7 +17,7 @@ from cl_perception.scene.tracks import SHOWN_WHEN_MISSED_S, Track, Tracker
 REGIONS = ("auto", "full", "center", "depth", "search", "topic")
 DEPTH_EVERY_S = 0.055  # optical flow carries the objects over the frames between
 DEPTH_GONE_S = 1.0
-SECOND_LOOK = 0.1  # the score with depth's mask that earns a look without it
+SECOND_LOOK = 0.1  # the score with depth's mask that earns a look without it, where no search will give one
 # A track's change in grey levels: the first earns a look at once, the second when its turn comes.
 CHANGED, DRIFTED = 20.0, 5.0
 FIXED_CHANGED = 3.0  # the guide box and the whole frame do not jitter
@@ -64,9 +64,12 @@ class Watcher:
         self._name(frame, namer)
 
         assert self._tracker.sketch
-        settled = {track.id for track in self._tracker.tracks if frame.time_s - track.seen_s < REFIT_S}
+        # Two at a time, to keep the search short.
+        unfitted = [
+            t.id for t in sorted(self._found_by_search(), key=lambda t: t.seen_s) if frame.time_s - t.seen_s >= REFIT_S
+        ]
         shown = self._detections(frame, namer)
-        known = [each for each in shown if each.source != "center" and each.track_id in settled]
+        known = [each for each in shown if each.source != "center" and each.track_id not in unfitted[:2]]
         if not (self._searches and namer.spotter):
             self.searched_s = frame.time_s
         elif self._scout:
@@ -76,8 +79,8 @@ class Watcher:
         else:
             self._adopt(Report(search(frame.image, namer, known), self._tracker.sketch, namer, frame.time_s), frame)
 
-        for track in self._tracker.tracks:
-            if relief and track.region.source == "search":
+        if relief:
+            for track in self._found_by_search():
                 track.region = replace(track.region, box_3d=relief.measure(track.region.box, track.detection().mask))
         self._shown = without_repeats(self._detections(frame, namer))
         return self._shown
@@ -94,9 +97,9 @@ class Watcher:
 
     def _find_regions(self, frame: Frame) -> Relief | None:
         image, regions, update = Box.of(frame.image), self._regions, self._tracker.update
-        offered = frame.depth_m is not None and regions in ("auto", "depth")
-        self.skipped_depth = offered and frame.time_s - self._depth_s < DEPTH_EVERY_S and bool(self._tracker.tracks)
-        relief = Relief(frame) if offered and not self.skipped_depth else None
+        is_due = frame.time_s - self._depth_s >= DEPTH_EVERY_S or not self._tracker.tracks
+        relief = Relief(frame) if is_due and frame.depth_m is not None and regions in ("auto", "depth") else None
+        self.skipped_depth = relief is None and frame.time_s - self._depth_s < DEPTH_GONE_S / 4
         self._depth_s = frame.time_s if relief else self._depth_s
         has_depth = frame.time_s - self._depth_s < DEPTH_GONE_S
         if relief or not has_depth:  # over a gap in the depth, the tracks are carried
@@ -124,13 +127,15 @@ class Watcher:
         waiting = [
             t for t in tracks if t not in chosen and (changes[t] > DRIFTED or frame.time_s - t.looked_s > STALE_S)
         ]
-        if waiting and frame.time_s - self._turn_s >= TURN_S:
+        was_busy = self._depth_s == frame.time_s  # a frame that has had depth's work leaves the turn to the next
+        if waiting and frame.time_s - self._turn_s >= TURN_S * (1.5 if was_busy else 1):
             self._turn_s = frame.time_s
             chosen.append(min(waiting, key=lambda track: track.looked_s))
         regions = [track.region if track.trusts_mask else replace(track.region, mask=None) for track in chosen]
         for track, look in zip(chosen, namer.look(frame.image, regions), strict=True):
             track.take(look, namer, frame.time_s)
-            if look.region.mask is not None and not track.prediction.label and look.prediction.score > SECOND_LOOK:
+            is_close = not track.prediction.label and look.prediction.score > SECOND_LOOK
+            if is_close and look.region.mask is not None and not self._searches:
                 (second,) = namer.look(frame.image, [replace(look.region, mask=None)])
                 if second.prediction.label == look.prediction.closest:
                     track.distrust_mask()
@@ -151,10 +156,13 @@ class Watcher:
             if box.area and (track := self._track_for(look, box, frame.time_s)):
                 track.take(look, report.namer, frame.time_s)
         # The crop head alone is easier to please than the search, so its finds must be confirmed now and then.
-        for track in [track for track in self._tracker.tracks if track.region.source == "search"]:
-            track.unconfirmed = track.unconfirmed + 1 if report.time_s - track.seen_s >= REFIT_S else 0
+        for track in (track for track in self._found_by_search() if track.id not in report.left_alone):
+            track.unconfirmed = track.unconfirmed + 1 if track.seen_s < report.time_s else 0
             if track.unconfirmed == 2:
                 self._tracker.tracks.remove(track)
+
+    def _found_by_search(self) -> list[Track]:
+        return [track for track in self._tracker.tracks if track.region.source == "search"]
 
     def _track_for(self, look: Look, box: Box, time_s: float) -> Track | None:
         """The track that a find is evidence for; none if depth has named the object already."""

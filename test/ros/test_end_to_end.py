@@ -9,6 +9,7 @@ from PIL import Image
 
 from cl_perception.demo.tabletop import MODELS
 from cl_perception.media.pictures import read_picture
+from cl_perception.ros.rig import wait_until
 from cl_perception.scene.regions import Frame
 
 
@@ -25,7 +26,9 @@ def share_right_after_a_restart(rig, lessons, unseen, **parameters):
     for label, frames in unseen.items():
         for frame in frames:
             rig.show(camera, blank)  # so that no evidence is carried from one view to the next
-            right.append([each.label for each in rig.show(camera, [frame]).recognitions] == [label])
+            rig.show(camera, [frame])
+            wait_until(lambda: rig.answers[-1].recognitions or len(rig.answers) > 10, "depth to come")
+            right.append([each.label for each in rig.answers[-1].recognitions] == [label])
     return np.mean(right)
 
 

@@ -31,7 +31,7 @@ def eager_resnet(threads: int, device: str = "cpu") -> Callable[[Pixels], int]:
 def int8_resnet(samples: Sequence[Pixels]) -> Callable[[Pixels], int]:
     """Statically quantised, on one thread of ONNX Runtime."""
     import onnxruntime
-    from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
+    from onnxruntime.quantization import QuantFormat, QuantType, quant_pre_process, quantize_static
 
     network = pretrained(RESNET)
     standardise = Standardise(network.pretrained_cfg)
@@ -46,6 +46,7 @@ def int8_resnet(samples: Sequence[Pixels]) -> Callable[[Pixels], int]:
         exact, quantised = Path(scratch, "exact.onnx"), Path(scratch, "int8.onnx")
         torch.onnx.export(network, (torch.zeros(1, 3, 224, 224),), exact, input_names=["image"], dynamo=False)
         reader = SimpleNamespace(get_next=lambda: next(feeds, None))
+        quant_pre_process(exact, exact, skip_symbolic_shape=True)
         quantize_static(exact, quantised, reader, QuantFormat.QOperator, activation_type=QuantType.QUInt8)
         session = onnxruntime.InferenceSession(quantised, options, ["CPUExecutionProvider"])
     return lambda crop: int(session.run(None, feed(crop))[0].argmax())
