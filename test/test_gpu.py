@@ -3,12 +3,18 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 import numpy as np
 import pytest
+import torch
 
 from cl_perception import Recognizer
+from cl_perception.features.crops import cut
+from cl_perception.features.cuda import in_half_precision
 from cl_perception.features.devices import driver_sees_gpu
+from cl_perception.features.network import NETWORKS
+from cl_perception.features.recipes import TILE_PX
 from cl_perception.features.scenery import backdrops
+from cl_perception.learners.summaries import unit
 
-pytestmark = pytest.mark.skipif(not driver_sees_gpu(), reason="There is no GPU.")
+needs_gpu = pytest.mark.skipif(not driver_sees_gpu(), reason="There is no GPU.")
 COUNT = 20
 
 
@@ -25,6 +31,18 @@ def teach(robot, indices):
         robot.learn(str(index), [view_of(index, seed) for seed in range(3)])
 
 
+def test_the_gpus_networks_agree_with_the_cpus_even_without_a_gpu(robot):
+    backbone = robot.namer.backbone
+    crops, tile = [cut(view_of(index, 0)) for index in range(2)], cv2.resize(view_of(0, 0), (TILE_PX, TILE_PX))
+    describer, scanner = (in_half_precision(network(backbone.recipe)) for network in NETWORKS.values())
+    inputs = [crop.network_inputs() for crop in crops]
+    features, _ = describer(**{name: torch.from_numpy(np.stack([each[name] for each in inputs])) for name in inputs[0]})
+    assert (features.numpy() * backbone.describe(crops).features).sum(1).min() > 0.98
+    cells = scanner(torch.from_numpy(tile[None]))[0].numpy()
+    assert (unit(cells) * unit(backbone.scan([tile]).reshape(cells.shape))).sum(2).mean() > 0.95
+
+
+@needs_gpu
 @pytest.mark.parametrize(
     ("backbone", "teacher"), [("default", "cuda"), ("default", "cpu"), ("fast", "cuda"), ("accurate", "cuda")]
 )
@@ -43,6 +61,7 @@ def test_cpu_and_gpu_agree_on_confident_labels_from_one_memory(tmp_path, backbon
     assert np.mean([a.label == b.label for a, b in pairs]) >= 0.99
 
 
+@needs_gpu
 def test_a_crop_depends_neither_on_its_batch_nor_on_a_lesson_beside_it():
     with Recognizer(None, device="cuda") as robot, ThreadPoolExecutor(1) as other:
         teach(robot, range(3))

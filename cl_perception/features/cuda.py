@@ -26,12 +26,16 @@ class CudaRuntime:
             return self._graphs[network].replay(inputs)
 
 
+def in_half_precision(network: torch.nn.Module) -> torch.nn.Module:
+    for part in network.children():
+        if isinstance(part, MobileNetV3 | VisionTransformer):
+            part.half()  # the pooling around them stays in single precision
+    return network.eval()
+
+
 class _Graph:
     def __init__(self, network: torch.nn.Module, inputs: dict[str, torch.Tensor]) -> None:
-        for part in network.children():
-            if isinstance(part, MobileNetV3 | VisionTransformer):
-                part.half()  # the pooling around them stays in single precision
-        self._network = network.cuda().eval()
+        self._network = in_half_precision(network).cuda()
         self._inputs = {name: tensor.cuda() for name, tensor in inputs.items()}
         self._graph = torch.cuda.CUDAGraph()
         warm_up = torch.cuda.Stream()
