@@ -17,7 +17,7 @@ from cl_perception.scene.tracks import SHOWN_WHEN_MISSED_S, Track, Tracker
 REGIONS = ("auto", "full", "center", "depth", "search", "topic")
 DEPTH_EVERY_S = 0.055  # optical flow carries the objects over the frames between
 DEPTH_GONE_S = 1.0
-SECOND_LOOK = 0.1  # the score with depth's mask that earns a look without it, where no search will give one
+SECOND_LOOK = 0.1  # the score with depth's mask that earns a look without it
 # A track's change in grey levels: the first earns a look at once, the second when its turn comes.
 CHANGED, DRIFTED = 20.0, 5.0
 FIXED_CHANGED = 3.0  # the guide box and the whole frame do not jitter
@@ -64,12 +64,8 @@ class Watcher:
         self._name(frame, namer)
 
         assert self._tracker.sketch
-        # Two at a time, to keep the search short.
-        unfitted = [
-            t.id for t in sorted(self._found_by_search(), key=lambda t: t.seen_s) if frame.time_s - t.seen_s >= REFIT_S
-        ]
         shown = self._detections(frame, namer)
-        known = [each for each in shown if each.source != "center" and each.track_id not in unfitted[:2]]
+        known = self._beyond_doubt(shown, frame.time_s)
         if not (self._searches and namer.spotter):
             self.searched_s = frame.time_s
         elif self._scout:
@@ -135,7 +131,7 @@ class Watcher:
         for track, look in zip(chosen, namer.look(frame.image, regions), strict=True):
             track.take(look, namer, frame.time_s)
             is_close = not track.prediction.label and look.prediction.score > SECOND_LOOK
-            if is_close and look.region.mask is not None and not self._searches:
+            if is_close and look.region.mask is not None:
                 (second,) = namer.look(frame.image, [replace(look.region, mask=None)])
                 if second.prediction.label == look.prediction.closest:
                     track.distrust_mask()
@@ -160,6 +156,13 @@ class Watcher:
             track.unconfirmed = track.unconfirmed + 1 if track.seen_s < report.time_s else 0
             if track.unconfirmed == 2:
                 self._tracker.tracks.remove(track)
+
+    def _beyond_doubt(self, shown: list[Detection], time_s: float) -> list[Detection]:
+        """What the search need not look for. It refits two boxes at a time, to stay short."""
+        oldest = sorted(self._found_by_search(), key=lambda track: track.seen_s)[:2]
+        doubtful = {track.id for track in oldest if time_s - track.seen_s >= REFIT_S}
+        doubtful |= {track.id for track in self._tracker.tracks if not track.trusts_mask}
+        return [each for each in shown if each.source != "center" and each.track_id not in doubtful]
 
     def _found_by_search(self) -> list[Track]:
         return [track for track in self._tracker.tracks if track.region.source == "search"]
