@@ -38,8 +38,10 @@ def test_the_gpus_networks_agree_with_the_cpus_even_without_a_gpu(robot):
     inputs = [crop.network_inputs() for crop in crops]
     features, _ = describer(**{name: torch.from_numpy(np.stack([each[name] for each in inputs])) for name in inputs[0]})
     assert (features.numpy() * backbone.describe(crops).features).sum(1).min() > 0.98
-    cells = scanner(torch.from_numpy(tile[None]))[0].numpy()
-    assert (unit(cells) * unit(backbone.scan([tile]).reshape(cells.shape))).sum(2).mean() > 0.95
+    on_cpu = backbone.scan([tile])
+    on_gpu = scanner(torch.from_numpy(tile[None]))[0].numpy().reshape(on_cpu.shape)
+    # On the disc alone: cells of a perfectly flat ground hold little but rounding.
+    assert (unit(on_gpu) * unit(on_cpu)).sum(3)[0, 5:13, 5:13].mean() > 0.97
 
 
 @needs_gpu
