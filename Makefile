@@ -16,7 +16,7 @@ demo: .venv/installed
 	.venv/bin/cl_perception demo
 
 test: .venv/installed
-	.venv/bin/pytest
+	.venv/bin/pytest --numprocesses 2 --dist loadgroup
 
 lint: .venv/installed
 	.venv/bin/ruff check .

@@ -26,6 +26,13 @@ def pytest_report_header():
     return [] if ROS_WHEELS_EXIST else ["The ROS wheels are for Linux on x86-64: test/ros is left out."]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:  # one process runs all the ROS tests, or a node could adopt another test's camera
+        if item.path.parent.name == "ros":
+            item.add_marker(pytest.mark.xdist_group("ros"))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_ros_home(tmp_path_factory):
     os.environ["ROS_HOME"] = str(tmp_path_factory.mktemp("ros_home"))

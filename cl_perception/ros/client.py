@@ -2,10 +2,12 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import rclpy
 from rclpy.action import ActionClient
+from rclpy.exceptions import InvalidHandle
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Future
@@ -118,4 +120,5 @@ class Client:
 
     def _spin(self) -> None:
         while self._open:
-            self._executor.spin_once(0.5)
+            with suppress(InvalidHandle):  # another thread has destroyed a publisher or subscription of `node`
+                self._executor.spin_once(0.5)
