@@ -11,7 +11,7 @@
     device: auto
     # Where to look for objects: auto, full, center, depth, search or topic.
     regions: auto
-    # The most threads for each library. 0 is one for each core, up to 8.
+    # How many threads run the backbone. 0 is one for each core, up to 8.
     threads: 0
     # Names for several cameras, such as [head, wrist]. Each name prefixes that camera's topics.
     cameras: [""]

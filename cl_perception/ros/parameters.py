@@ -31,7 +31,7 @@ class Settings:
     device: str = _parameter("auto", "Where the backbone runs. auto takes a GPU if there is one.", DEVICES)
     regions: str = _parameter("auto", "Where to look for objects.", REGIONS)
     threads: int = _parameter(
-        0, "The most threads for each library. 0 is one for each core, up to 8.", between=(0, 256)
+        0, "How many threads run the backbone. 0 is one for each core, up to 8.", between=(0, 256)
     )
     cameras: tuple[str, ...] = _parameter((), "Names for several cameras. Each name prefixes that camera's topics.")
     autostart: bool = _parameter(True, "Configure and activate at start, without a lifecycle manager.")
