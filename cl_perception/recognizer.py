@@ -2,16 +2,12 @@
 
 import os
 import threading
-import uuid
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import asdict, replace
-from datetime import datetime, timezone
 from functools import partial
 from itertools import islice
 from typing import Any
-
-import numpy as np
 
 from cl_perception.arrays import Mask, Pixels
 from cl_perception.errors import InputError, NoObjectError, StoreError
@@ -21,11 +17,11 @@ from cl_perception.features.recipes import Recipe, recipe_named
 from cl_perception.features.study import Observations, Study
 from cl_perception.inputs import as_image, depth_in_metres, each_subject
 from cl_perception.learners import learner_named
+from cl_perception.learners.lessons import halved, new_lesson
 from cl_perception.learners.pool import Pool
 from cl_perception.learners.spotter import Spotter, distil_cells
-from cl_perception.learners.summaries import count_distinct
 from cl_perception.memory.labels import clean_label, is_ignored, label_key
-from cl_perception.memory.lesson import Arrays, Lesson, Memory
+from cl_perception.memory.lesson import Lesson, Memory
 from cl_perception.memory.store import Store
 from cl_perception.results import Detection, NewLesson, Prediction
 from cl_perception.scene.camera import Camera
@@ -128,12 +124,12 @@ class Recognizer:
     ) -> list[NewLesson]:
         """Several lessons as one step of training, which matters to the learners that train by gradient."""
         rivals = [self._confusable(label, observations) for label, observations in sequence]
-        statistics = [_halved(self._learner.distil(each) | distil_cells(each)) for _, each in sequence]
+        statistics = [halved(self._learner.distil(each) | distil_cells(each)) for _, each in sequence]
         with self._changing:
             revision, memory = self._store.revision(), self._store.memory()
             spellings = {label_key(label): label for label in memory.labels}
             taught = [
-                (_new_lesson(spellings.setdefault(label_key(label), clean_label(label)), observations), observations)
+                (new_lesson(spellings.setdefault(label_key(label), clean_label(label)), observations), observations)
                 for label, observations in sequence
             ]
             weights = self._learner.train(taught, memory, check_cancelled)
@@ -238,12 +234,3 @@ class Recognizer:
                     f"Leave the {kind} on 'auto', or use another store."
                 )
         return stored["learner"], known
-
-
-def _new_lesson(label: str, observations: Observations) -> Lesson:
-    distinct_views = count_distinct(observations.originals.features)
-    return Lesson(str(uuid.uuid4()), label, datetime.now(timezone.utc), observations.frames, distinct_views)
-
-
-def _halved(statistics: Arrays) -> Arrays:
-    return {name: array.astype(np.float16) for name, array in statistics.items()}

@@ -108,7 +108,7 @@ def test_tracks_keep_their_ids_while_the_camera_moves_and_depth_drops_out(robot,
     tally = Tally()
     tally.add(clip, watch(robot, clip, "depth"))
     assert all(tally.named_right)
-    assert tally.id_switches == tally.false_names == 0
+    assert tally.id_switches == tally.false_names == tally.poor_boxes == 0
 
 
 @pytest.mark.parametrize("regions", ["auto", "center"])

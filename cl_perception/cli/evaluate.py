@@ -42,7 +42,9 @@ def evaluate(arguments: Namespace) -> None:
 def _measure(arguments: Namespace) -> None:
     results: dict[str, dict] = {}
     sets = [(each.name, _figures(each, arguments)) for folder in arguments.folders for each in find_sets(folder)]
-    for title, figures in sets + [("simulated", _simulated(arguments))] * arguments.simulated:
+    if arguments.simulated:
+        sets.append(("simulated", _simulated(arguments)))
+    for title, figures in sets:
         print(f"\n{title:<56}" + "".join(f"{column:>8}" for column in COLUMNS))
         for name, values in figures:
             digits = 3 if "AP50" in name or "calibration" in name else 1

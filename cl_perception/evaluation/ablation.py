@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime
 
 import cv2
 import numpy as np
@@ -11,16 +10,18 @@ from tqdm import tqdm
 from cl_perception.arrays import Floats, Mask
 from cl_perception.evaluation.datasets import PictureSet
 from cl_perception.evaluation.metrics import percent
-from cl_perception.evaluation.recognition import FEW_PHOTOS, Exam, Figure, spread
+from cl_perception.evaluation.recognition import FEW_PHOTOS, Exam, Figure
 from cl_perception.features.description import Descriptions
 from cl_perception.features.recipes import DINO, PART_FEATURES
 from cl_perception.features.study import Observations
 from cl_perception.learners.analytic import AnalyticLearner
-from cl_perception.learners.summaries import count_distinct, unit
+from cl_perception.learners.lessons import new_lesson
+from cl_perception.learners.summaries import unit
 from cl_perception.media.pictures import read_picture
 from cl_perception.memory.labels import clean_label
-from cl_perception.memory.lesson import Lesson, Memory
+from cl_perception.memory.lesson import Memory
 from cl_perception.recognizer import Recognizer
+from cl_perception.sampling import evenly
 
 
 def measure_ablation(pictures: PictureSet, recognizer: Recognizer) -> Iterator[Figure]:
@@ -66,7 +67,7 @@ def _plain_transformer(pictures: PictureSet, exam: Exam) -> Iterator[Figure]:
 
     network = pretrained(DINO, img_size=224)
     standardise = Standardise(network.pretrained_cfg)
-    paths = {path for own in pictures.teach.values() for photos in FEW_PHOTOS for path in spread(own, photos)}
+    paths = {path for own in pictures.teach.values() for photos in FEW_PHOTOS for path in evenly(own, photos)}
     paths |= {path for path, _ in pictures.test}
     features = {
         path: unit(network(standardise(torch.from_numpy(cv2.resize(read_picture(path), (224, 224))[None]))).numpy()[0])
@@ -75,7 +76,7 @@ def _plain_transformer(pictures: PictureSet, exam: Exam) -> Iterator[Figure]:
     tests = np.stack([features[path] for path, _ in pictures.test])
     for photos in FEW_PHOTOS:
         taught = {
-            label: np.stack([features[p] for p in spread(paths, photos)]) for label, paths in pictures.teach.items()
+            label: np.stack([features[p] for p in evenly(paths, photos)]) for label, paths in pictures.teach.items()
         }
         yield f"DINOv2-S at 224 px, nearest mean, {photos} photo a category", _nearest_mean(taught, tests, exam)
 
@@ -87,8 +88,8 @@ def _nearest_mean(taught: dict[str, Floats], tests: Floats, exam: Exam) -> list[
 
 def _analytic(studied: dict[str, Observations], tests: Descriptions, exam: Exam) -> list[float]:
     learner = AnalyticLearner()
-    lessons = [Lesson(k, k, datetime.now(), o.frames, count_distinct(o.originals.features)) for k, o in studied.items()]
-    head = learner.solve(Memory(lessons, lambda lesson: learner.distil(studied[lesson.id])))
+    lessons = [new_lesson(label, observations) for label, observations in studied.items()]
+    head = learner.solve(Memory(lessons, lambda lesson: learner.distil(studied[lesson.label])))
     return _top_1(head.labels, head.judge(tests)[0], exam)
 
 

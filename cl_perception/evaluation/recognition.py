@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
@@ -17,6 +16,7 @@ from cl_perception.features.description import Descriptions
 from cl_perception.media.pictures import read_mask, read_picture
 from cl_perception.memory.labels import clean_label
 from cl_perception.recognizer import Recognizer
+from cl_perception.sampling import evenly
 from cl_perception.scene.namer import Namer
 
 Figure = tuple[str, list[float]]  # its name, and its value on all labels, the even ones and the odd ones
@@ -94,14 +94,9 @@ def teach_all(
     pictures: PictureSet, recognizer: Recognizer, masked: bool = False, photos: int | None = None
 ) -> Recognizer:
     for label, paths in tqdm(pictures.teach.items(), f"{pictures.name}: teaching", leave=False, disable=None):
-        chosen = spread(paths, photos)
+        chosen = evenly(paths, photos)
         recognizer.learn(label, map(read_picture, chosen), map(read_mask, chosen) if masked else None)
     return recognizer
-
-
-def spread(paths: list[Path], count: int | None) -> list[Path]:
-    """Evenly from the first to the last."""
-    return [paths[i] for i in np.unique(np.linspace(0, len(paths) - 1, count or len(paths)).round().astype(int))]
 
 
 def _with_strangers(exam: Exam, recognizer: Recognizer) -> Iterator[Figure]:

@@ -24,9 +24,11 @@ class Crop:
     @property
     def has_outline(self) -> bool:
         """Whether a good part of the middle has colours that are found nowhere along the rim."""
+        if self.masked:
+            return True
         cells = cv2.resize(self.pixels, (28, 28), interpolation=cv2.INTER_AREA).astype(np.float32)
         rim = np.concatenate([cells[0], cells[-1], cells[:, 0], cells[:, -1]])
-        return self.masked or bool((np.abs(cells[..., None, :] - rim).max(3).min(2) > 18).mean() > 0.04)
+        return bool((np.abs(cells[..., None, :] - rim).max(3).min(2) > 18).mean() > 0.04)
 
     def over(self, backdrop: Pixels) -> Pixels:
         return cv2.blendLinear(self.pixels, backdrop, self.region, 1 - self.region)

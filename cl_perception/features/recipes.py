@@ -16,6 +16,7 @@ TILE_CELLS = 18
 TILE_PX = TILE_CELLS * CELL_PX
 SEARCH_PX = 34 * CELL_PX  # the shorter side of a frame that is searched
 PART_FEATURES = {"kind": 384, "looks": 384, "texture": 256, "colour": 363}
+COLOURS = slice(-PART_FEATURES["colour"], None)  # the last part, in every recipe
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,7 @@ DINO = Weights(
     "Apache-2.0",
     "04d27f3400d059fc0cfd7d17dd1909a75bf3ea8fb3eeb48b97cb99e57ee20081",
 )
+RESNET = Weights("resnet50.tv_in1k", "78f3ecfdb38e06d9b8397f662e7ab8fee96026fa", "BSD-3-Clause")
 
 _CONVNET_MIX = {"looks": 1.1, "texture": 0.6, "colour": 0.8}
 _FULL_MIX = {"kind": 1.2} | _CONVNET_MIX

@@ -1,9 +1,9 @@
 """The closed-form head: the cosine to each lesson's modes, whitened by the scatter of all lessons.
 
-docs/method.md explains each step, and how the constants were chosen.
+docs/method.md explains each step.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
@@ -11,10 +11,11 @@ from cl_perception.arrays import Floats, Indices
 from cl_perception.features.description import Descriptions
 from cl_perception.features.recipes import PART_FEATURES
 from cl_perception.features.study import Observations
+from cl_perception.learners.base import Taught
 from cl_perception.learners.hands import doubt_of_hand
 from cl_perception.learners.pool import Pool
 from cl_perception.learners.summaries import modes, scatter, unit
-from cl_perception.memory.lesson import Arrays, Lesson, Memory
+from cl_perception.memory.lesson import Arrays, Memory
 
 DIRECTIONS = 24
 MODES, CUTOUT_MODES = 4, 2
@@ -36,22 +37,20 @@ class AnalyticLearner:
         self._pool = Pool("crop", lambda lesson: min(lesson.distinct_views, MOST_WEIGHT))
 
     def distil(self, observations: Observations) -> Arrays:
-        views, seen = observations.views.features, [observations.views, observations.originals]
-        directions, variance = scatter(views, DIRECTIONS)
+        views = observations.views
+        directions, variance = scatter(views.features, DIRECTIONS)
         # The pictures themselves count twice: nothing in them is made up.
-        cutouts = np.concatenate([each.features[each.masked] for each in seen])
+        cutouts = np.concatenate([each.features[each.masked] for each in (views, observations.originals)])
         cutout_modes = modes(cutouts, CUTOUT_MODES)
         return {
-            "crop.mean": views.mean(0, keepdims=True),
-            "crop.modes": modes(views, MODES),
+            "crop.mean": views.features.mean(0, keepdims=True),
+            "crop.modes": modes(views.features, MODES),
             "crop.cutout_modes": (1 - CUTOUT_PULL) * cutout_modes + CUTOUT_PULL * cutout_modes[0],
             "crop.directions": directions,
             "crop.variance": variance,
         }
 
-    def train(
-        self, sequence: Sequence[tuple[Lesson, Observations]], memory: Memory, check_cancelled: Callable[[], None]
-    ) -> Arrays:
+    def train(self, sequence: Taught, memory: Memory, check_cancelled: Callable[[], None]) -> Arrays:
         return {}
 
     def solve(self, memory: Memory) -> "AnalyticHead":

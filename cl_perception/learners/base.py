@@ -8,6 +8,8 @@ from cl_perception.features.description import Descriptions
 from cl_perception.features.study import Observations
 from cl_perception.memory.lesson import Arrays, Lesson, Memory
 
+Taught = Sequence[tuple[Lesson, Observations]]
+
 
 class Head(Protocol):
     """Never changes once it is made, so that any thread may use it."""
@@ -27,9 +29,7 @@ class Learner(Protocol):
     def distil(self, observations: Observations) -> Arrays:
         """What is stored of a lesson."""
 
-    def train(
-        self, sequence: Sequence[tuple[Lesson, Observations]], memory: Memory, check_cancelled: Callable[[], None]
-    ) -> Arrays:
+    def train(self, sequence: Taught, memory: Memory, check_cancelled: Callable[[], None]) -> Arrays:
         """The weights once these lessons have joined the memory; none if the head has a closed form.
 
         An empty sequence asks it to consolidate what it knows.

@@ -13,8 +13,7 @@ from cl_perception.arrays import Floats, Indices, Pixels
 from cl_perception.features.description import Descriptions
 from cl_perception.features.network import pretrained
 from cl_perception.features.study import Observations
-from cl_perception.learners.base import Head, Learner
-from cl_perception.learners.progress import Taught
+from cl_perception.learners.base import Head, Learner, Taught
 from cl_perception.learners.settings import BACKBONES, FeatureSettings
 from cl_perception.learners.training import PICTURES_AT_ONCE, standardised, torch_device
 from cl_perception.memory.lesson import Arrays, Memory

@@ -8,8 +8,7 @@ from cl_perception.arrays import Floats, Indices
 from cl_perception.features.description import Descriptions
 from cl_perception.features.study import Observations
 from cl_perception.learners.analytic import AnalyticLearner
-from cl_perception.learners.base import Head, Learner
-from cl_perception.learners.progress import Taught
+from cl_perception.learners.base import Head, Learner, Taught
 from cl_perception.memory.lesson import Arrays, Memory
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cl_perception.arrays import Floats
-from cl_perception.features.recipes import PART_FEATURES
+from cl_perception.features.recipes import COLOURS
 
 _MOSTLY_SKIN = 0.7
 
@@ -16,5 +16,5 @@ def doubt_of_hand(features: Floats, lesson_modes: Floats) -> float:
 
 def _skin_shares(features: Floats) -> Floats:
     """From the palette's bins, by two hues and brightness. Every brightness counts, and so every skin tone."""
-    histograms = np.square(features[:, -PART_FEATURES["colour"] :]).reshape(len(features), 11, 11, -1)
+    histograms = np.square(features[:, COLOURS]).reshape(len(features), 11, 11, -1)
     return histograms[:, 5:8, 4:8].sum((1, 2, 3)) / (histograms.sum((1, 2, 3)) + 1e-9)

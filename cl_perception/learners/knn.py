@@ -7,7 +7,7 @@ import numpy as np
 from cl_perception.arrays import Floats, Indices
 from cl_perception.features.description import Descriptions
 from cl_perception.features.study import Observations
-from cl_perception.learners.progress import Taught
+from cl_perception.learners.base import Taught
 from cl_perception.memory.lesson import Arrays, Memory
 
 

@@ -15,7 +15,8 @@ from cl_perception.features.description import Descriptions
 from cl_perception.features.network import pretrained
 from cl_perception.features.recipes import Weights
 from cl_perception.features.study import Observations
-from cl_perception.learners.progress import LossLog, Taught
+from cl_perception.learners.base import Taught
+from cl_perception.learners.progress import LossLog
 from cl_perception.learners.settings import LwfSettings
 from cl_perception.learners.training import (
     PICTURES_AT_ONCE,

@@ -8,12 +8,12 @@ from dataclasses import Field, dataclass, field, fields, replace
 from typing import Any
 
 from cl_perception.errors import InputError
-from cl_perception.features.recipes import Weights
+from cl_perception.features.recipes import RESNET, Weights
 
 OWN = "own"  # the memory's own backbone
 # Table 6.10 of the thesis, with each network's input size.
 BACKBONES = {
-    "resnet50": (Weights("resnet50.tv_in1k", "78f3ecfdb38e06d9b8397f662e7ab8fee96026fa", "BSD-3-Clause"), 224),
+    "resnet50": (RESNET, 224),
     "resnet50v2": (Weights("resnetv2_50.a1h_in1k", "main", "Apache-2.0"), 224),
     "inception_v3": (Weights("inception_v3.tf_in1k", "main", "Apache-2.0"), 299),
     "inception_resnet_v2": (

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from cl_perception.arrays import Pixels
-from cl_perception.learners.progress import DivergedError, Taught
+from cl_perception.learners.base import Taught
+from cl_perception.learners.progress import DivergedError
 from cl_perception.memory.lesson import Arrays, Memory
 
 Tensors = dict[str, Tensor]

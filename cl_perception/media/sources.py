@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
-import numpy as np
 
 from cl_perception.arrays import Mask, Pixels
 from cl_perception.errors import InputError
 from cl_perception.inputs import as_mask
 from cl_perception.media.pictures import is_picture, read_mask, read_picture, visible
 from cl_perception.media.recordings import Recording, is_recording
+from cl_perception.sampling import evenly
 
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg")
 
@@ -71,7 +71,7 @@ class Shots:
         return Recording(file, self._topic) if is_recording(file) else _Video(file)
 
     def _chosen(self, count: int) -> set[int]:
-        return set(np.linspace(0, count - 1, min(count, self._most or count)).round().astype(int).tolist())
+        return set(evenly(range(count), self._most))
 
 
 class _Video:

@@ -54,7 +54,8 @@ class GoalServer:
         key, cancelled = bytes(handle.goal_id.uuid), threading.Event()
         if handle.is_cancel_requested:
             cancelled.set()
-        self._running[key] = _, work = cancelled, self._worker.submit(self._run, handle, cancelled)
+        work = self._worker.submit(self._run, handle, cancelled)
+        self._running[key] = cancelled, work
         result = await self._worker.outcome(work)
         if result.success:
             handle.succeed()  # also when a cancel came too late

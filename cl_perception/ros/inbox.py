@@ -37,14 +37,14 @@ class Inbox:
         self._changed = threading.Condition()
         self._closed = False
         self.received = 0
-        self.last_frame_s = self.last_partner_s = self._paired_s = -float("inf")
+        self.last_frame_s = self._last_partner_s = self._paired_s = -float("inf")
 
     def put_frame(self, message: Any) -> None:
         self.received += 1
         self.last_frame_s = self._put(self._frames, message)
 
     def put_partner(self, message: Any) -> None:
-        self.last_partner_s = self._put(self._partners, message)
+        self._last_partner_s = self._put(self._partners, message)
 
     def close(self) -> None:
         with self._changed:
@@ -101,6 +101,6 @@ class Inbox:
         return best if gap_s < SAME_TIME_S and settled and not self._partner_required else None
 
     def _partner_may_come(self, frame: Letter, now: float) -> bool:
-        return now - self.last_partner_s < _DEPTH_SILENCE_S and any(
+        return now - self._last_partner_s < _DEPTH_SILENCE_S and any(
             abs(p.stamp_s - frame.stamp_s) < 2 for p in self._partners
         )

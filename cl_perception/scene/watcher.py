@@ -64,15 +64,15 @@ class Watcher:
         self._name(frame, namer)
 
         assert self._tracker.sketch
-        shown = self._detections(frame, namer)
-        known = self._beyond_doubt(shown, frame.time_s)
         if not (self._searches and namer.spotter):
             self.searched_s = frame.time_s
         elif self._scout:
+            shown = self._detections(frame, namer)
             if {each.track_id for each in self._shown if each.label} - {each.track_id for each in shown if each.label}:
                 self._scout.doubt()
-            self._scout.offer(frame, self._tracker.sketch, namer, known, may_search)
+            self._scout.offer(frame, self._tracker.sketch, namer, self._beyond_doubt(shown, frame.time_s), may_search)
         else:
+            known = self._beyond_doubt(self._detections(frame, namer), frame.time_s)
             self._adopt(Report(search(frame.image, namer, known), self._tracker.sketch, namer, frame.time_s), frame)
 
         if relief:

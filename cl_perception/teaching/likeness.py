@@ -3,7 +3,7 @@
 import numpy as np
 
 from cl_perception.arrays import Floats
-from cl_perception.features.recipes import PART_FEATURES
+from cl_perception.features.recipes import COLOURS
 from cl_perception.learners.summaries import unit
 
 # How far a view may lie from the nearest one seen so far, in cosine. Two objects are seldom within 0.5 of each other.
@@ -11,7 +11,6 @@ _LEAST_REACH, _MOST_REACH = 0.3, 0.45
 _REACH_IN_STEPS = 2.5  # an object that has been changing fast may go on so; a still one does not suddenly
 # Small steps can lead anywhere, so a view must also keep the looks or the colours of the first ones.
 _FIRST_VIEWS, _SAME_LOOKS, _SAME_COLOURS = 3, 0.5, 0.7
-_COLOURS = slice(-PART_FEATURES["colour"], None)
 
 
 class Likeness:
@@ -26,7 +25,7 @@ class Likeness:
             step, firsts = 1 - float((views @ features).max()), views[:_FIRST_VIEWS]
             usual = 0 if was_lost else max(self._steps[-5:], default=_MOST_REACH)
             has_drifted = (firsts @ features).max() < _SAME_LOOKS and (
-                unit(firsts[:, _COLOURS]) @ unit(features[_COLOURS])
+                unit(firsts[:, COLOURS]) @ unit(features[COLOURS])
             ).max() < _SAME_COLOURS
             if step > np.clip(_REACH_IN_STEPS * usual, _LEAST_REACH, _MOST_REACH) or (has_drifted and not is_tracked):
                 return False

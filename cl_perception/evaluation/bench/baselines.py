@@ -11,9 +11,7 @@ import torch
 
 from cl_perception.arrays import Floats, Pixels
 from cl_perception.features.network import Standardise, pretrained
-from cl_perception.features.recipes import Weights
-
-RESNET = Weights("resnet50.tv_in1k", "78f3ecfdb38e06d9b8397f662e7ab8fee96026fa", "BSD-3-Clause")
+from cl_perception.features.recipes import RESNET
 
 
 def eager_resnet(threads: int, device: str = "cpu") -> Callable[[Pixels], int]:

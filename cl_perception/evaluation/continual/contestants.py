@@ -1,7 +1,6 @@
 """Learners and peers behind one interface, each with the features that it runs on."""
 
 from collections.abc import Sequence
-from datetime import datetime, timezone
 from functools import cached_property
 from typing import Protocol
 
@@ -20,10 +19,10 @@ from cl_perception.features.recipes import CROP_PX, Recipe
 from cl_perception.features.study import Observations
 from cl_perception.learners import bare_learner
 from cl_perception.learners.base import Learner
+from cl_perception.learners.lessons import halved, new_lesson
 from cl_perception.learners.progress import LossLog
 from cl_perception.learners.settings import OWN, FeatureSettings, LwfSettings, Settings, settings_named
-from cl_perception.learners.summaries import count_distinct
-from cl_perception.memory.lesson import Arrays, Lesson, Memory
+from cl_perception.memory.lesson import Arrays, Memory
 
 PEERS = ("peer-slda", "peer-ar1", "peer-icarl", "peer-cwr", "peer-lwf", "peer-ewc")
 
@@ -44,11 +43,8 @@ class OwnContestant:
         self._statistics: dict[str, Arrays] = {}
 
     def learn(self, lessons: dict[str, Observations]) -> None:
-        sequence = []
-        for label, seen in lessons.items():
-            key, distinct_views = str(len(self._statistics)), count_distinct(seen.originals.features)
-            sequence.append((Lesson(key, label, datetime.now(timezone.utc), seen.frames, distinct_views), seen))
-            self._statistics[key] = {name: each.astype(np.float16) for name, each in self._learner.distil(seen).items()}
+        sequence = [(new_lesson(label, seen), seen) for label, seen in lessons.items()]
+        self._statistics |= {lesson.id: halved(self._learner.distil(seen)) for lesson, seen in sequence}
         weights = self._learner.train(sequence, self._memory, lambda: None)
         self._memory = Memory(
             [*self._memory.lessons, *(each for each, _ in sequence)], self._memory.statistics, weights

@@ -1,16 +1,14 @@
 """One learner's way through one plan, and the thesis's measures of it (6.3)."""
 
-import resource
-import sys
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
+import psutil
 from tqdm import tqdm
 
 from cl_perception.evaluation.continual.cache import FeatureCache, rows
@@ -77,21 +75,16 @@ def _mean(values: list[float]) -> float:
 @contextmanager
 def peak_memory() -> Iterator[Callable[[], int]]:
     """Of the whole process, in bytes. It is sampled, since the system's own peak would be an earlier run's."""
-    peak, over = _resident_bytes(), threading.Event()
+    process = psutil.Process()
+    peak, over = process.memory_info().rss, threading.Event()
 
     def watch() -> None:
         nonlocal peak
         while not over.wait(0.02):
-            peak = max(peak, _resident_bytes())
+            peak = max(peak, process.memory_info().rss)
 
     threading.Thread(target=watch, daemon=True).start()
     try:
         yield lambda: peak
     finally:
         over.set()
-
-
-def _resident_bytes() -> int:
-    if sys.platform == "linux":
-        return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

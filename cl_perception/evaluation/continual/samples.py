@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from cl_perception.errors import InputError
+from cl_perception.sampling import evenly
 
 VALIDATION_SHARE = 0.3
 
@@ -38,9 +37,9 @@ class Benchmark:
         self, categories: int | None = None, pictures: int | None = None, tests: int | None = None
     ) -> "Benchmark":
         """At most so many categories, and pictures of each in each condition, evenly from the first to the last."""
-        labels = set(_evenly(self.labels, categories))
+        labels = set(evenly(self.labels, categories))
         teach, test = (
-            [sample for clip in _clips(part) if clip[0].label in labels for sample in _evenly(clip, most)]
+            [sample for clip in _clips(part) if clip[0].label in labels for sample in evenly(clip, most)]
             for part, most in ((self.teach, pictures), (self.test, tests))
         )
         return replace(self, teach=teach, test=test)
@@ -62,7 +61,3 @@ def grouped(samples: Iterable[Sample], key: Callable[[Sample], str]) -> dict[str
 
 def _clips(samples: list[Sample]) -> Iterable[list[Sample]]:
     return grouped(samples, lambda sample: f"{sample.label}/{sample.condition}").values()
-
-
-def _evenly(items: list, most: int | None) -> list:
-    return [items[i] for i in np.linspace(0, len(items) - 1, min(most or len(items), len(items))).round().astype(int)]

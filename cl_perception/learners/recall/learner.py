@@ -9,7 +9,8 @@ from torch import Tensor
 from cl_perception.arrays import Floats, Indices
 from cl_perception.features.description import Descriptions
 from cl_perception.features.study import Observations
-from cl_perception.learners.progress import LossLog, Taught
+from cl_perception.learners.base import Taught
+from cl_perception.learners.progress import LossLog
 from cl_perception.learners.recall.losses import Batch, recall_loss
 from cl_perception.learners.recall.network import Network
 from cl_perception.learners.recall.replay import Dreams, Ring, dream_statistics
