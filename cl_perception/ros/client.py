@@ -1,8 +1,8 @@
 """A small blocking client for the node's actions and services."""
 
 import threading
+import traceback
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import rclpy
@@ -86,6 +86,10 @@ class Client:
     def lessons(self) -> list:
         return list(self._call("list_lessons").lessons)
 
+    def send(self, request: Callable[..., Future], *arguments: Any) -> Future:
+        """Has the spinning thread make a request: rclpy can lose the answer to one that another thread makes."""
+        return self.wait_for(self._executor.create_task(request, *arguments))
+
     def wait_for(self, future: Future, server_is_there: Callable[[], bool] = lambda: True) -> Any:
         done = threading.Event()
         future.add_done_callback(lambda _: done.set())
@@ -97,17 +101,17 @@ class Client:
     def _call(self, name: str, **fields: str) -> Any:
         service = self._services[name]
         self._require(service.wait_for_service(self._patience_s))
-        return self.wait_for(service.call_async(_SERVICES[name].Request(**fields)), service.service_is_ready)
+        return self.wait_for(self.send(service.call_async, _SERVICES[name].Request(**fields)), service.service_is_ready)
 
     def _pursue(self, action: ActionClient, goal: Any, on_feedback: Callable[[Any], Any] | None = None) -> Any:
         self._require(action.wait_for_server(self._patience_s))
-        accepted = action.send_goal_async(goal, on_feedback and (lambda message: on_feedback(message.feedback)))
+        accepted = self.send(action.send_goal_async, goal, on_feedback and (lambda now: on_feedback(now.feedback)))
         handle = self.wait_for(accepted, action.server_is_ready)
-        outcome = handle.get_result_async()
+        outcome = self.send(handle.get_result_async)
         try:
             return self.wait_for(outcome, action.server_is_ready).result
         except KeyboardInterrupt:
-            handle.cancel_goal_async()
+            self.send(handle.cancel_goal_async)
             if (result := self.wait_for(outcome, action.server_is_ready).result).success:
                 return result  # too late to cancel, and the caller must know
             raise
@@ -120,5 +124,9 @@ class Client:
 
     def _spin(self) -> None:
         while self._open:
-            with suppress(InvalidHandle):  # another thread has destroyed a publisher or subscription of `node`
+            try:
                 self._executor.spin_once(0.5)
+            except InvalidHandle:
+                pass  # another thread has destroyed a publisher or subscription of `node`
+            except Exception:  # a callback's fault must not leave every caller waiting
+                self.node.get_logger().error(traceback.format_exc())

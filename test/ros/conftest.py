@@ -60,7 +60,8 @@ class Rig:
     def call(self, kind, name, **fields):
         service = self.client.node.create_client(kind, f"cl_perception/{name}")
         assert service.wait_for_service(20)
-        return self.client.wait_for(service.call_async(kind.Request(**fields)), service.service_is_ready)
+        answer = self.client.send(service.call_async, kind.Request(**fields))
+        return self.client.wait_for(answer, service.service_is_ready)
 
 
 @pytest.fixture

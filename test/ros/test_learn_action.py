@@ -24,11 +24,13 @@ class Goal:
     def __init__(self, client, label="duck", **fields):
         self._client, self.phases = client, []
         assert client.learning.wait_for_server(20)
-        sent = client.learning.send_goal_async(
-            LearnNewCategory.Goal(label=label, **fields), lambda message: self.phases.append(message.feedback.phase)
+        sent = client.send(
+            client.learning.send_goal_async,
+            LearnNewCategory.Goal(label=label, **fields),
+            lambda message: self.phases.append(message.feedback.phase),
         )
         self.handle = client.wait_for(sent)
-        self._outcome = self.handle.get_result_async()
+        self._outcome = client.send(self.handle.get_result_async)
 
     def reach(self, phase):
         wait_until(lambda: phase in self.phases, f"the phase {phase}")
@@ -39,7 +41,7 @@ class Goal:
         return self._outcome.result()
 
     def cancel(self):
-        self.handle.cancel_goal_async()
+        self._client.send(self.handle.cancel_goal_async)
         return self.outcome()
 
 
