@@ -52,8 +52,9 @@ def cache_folder(name: str) -> Path:
 def write_whole(path: Path, content: bytes) -> None:
     """Neither another process nor a power cut ever leaves a part of it."""
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        with Path(scratch, "file").open("wb", buffering=0) as file:
+        with Path(scratch, "file").open("wb") as file:
             file.write(content)
+            file.flush()
             os.fsync(file)
         Path(scratch, "file").replace(path)
 
