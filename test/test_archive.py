@@ -99,6 +99,14 @@ def test_an_oversized_file_is_refused(exported, monkeypatch):
         import_lessons(Store(None), exported)
 
 
+def test_lessons_that_no_memory_could_import_are_not_exported(tmp_path, teach):
+    with Recognizer(tmp_path, learner="knn", device="cpu") as robot:
+        teach(robot, "mug")
+    with pytest.raises(InputError, match="not 'knn'"):
+        export_lessons(Store(tmp_path), tmp_path / "some.zip")
+    assert not (tmp_path / "some.zip").exists()
+
+
 def test_an_export_overwrites_nothing_else(store):
     with pytest.raises(InputError, match="not overwritten"):
         export_lessons(Store(store), Store(store).path)

@@ -44,12 +44,13 @@ def export_lessons(store: Store, target: Path, labels: Sequence[str] = (), with_
         chosen = {lesson for label in labels for lesson in store.matching(label)}
         if not (lessons := [lesson for lesson in memory.lessons if not labels or lesson in chosen]):
             raise NotFoundError("Nothing has been taught, so there is nothing to export.")
+        recipe = _recipe_of(store.settings())
         manifest = {"version": ARCHIVE_VERSION, "settings": store.settings(), "lessons": list(map(asdict, lessons))}
         with zipfile.ZipFile(Path(scratch, "export"), "w") as archive:
             archive.writestr(_MANIFEST, json.dumps(manifest, default=datetime.isoformat, indent=1))
             for lesson in lessons:
                 archive.writestr(f"lessons/{lesson.id}.safetensors", safetensors.numpy.save(store.statistics(lesson)))
-            for network in _recipe_of(store.settings()).networks if with_weights else ():
+            for network in recipe.networks if with_weights else ():
                 archive.write(weights_file(network), f"weights/{network.model}.safetensors")
         Path(scratch, "export").replace(target)
     return lessons
@@ -82,7 +83,7 @@ def import_lessons(store: Store, source: Path) -> list[Lesson]:
 
 def _recipe_of(settings: dict[str, str]) -> Recipe:
     if settings["learner"] != "analytic":
-        raise InputError(f"The learner {settings['learner']!r} cannot merge memories exactly.")
+        raise InputError(f"Only lessons of the learner 'analytic' move between memories, not {settings['learner']!r}.")
     if settings.keys() != {"learner", "recipe"} or (recipe := Recipe.from_json(settings["recipe"])) is None:
         raise InputError("Its recipe is unknown to this version: upgrade cl_perception.")
     return recipe
