@@ -68,4 +68,4 @@ def _figures(pictures: PictureSet | SceneSet, arguments: Namespace) -> Iterator[
 def _simulated(arguments: Namespace) -> Iterator[Figure]:
     from cl_perception.evaluation.tables import measure_tables
 
-    yield from measure_tables(open_recognizer(arguments))
+    yield from measure_tables(partial(open_recognizer, arguments))

@@ -1,7 +1,7 @@
 """Measures naming on a set of pictures, with each category taught on its own, as a robot is."""
 
+import logging
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -76,8 +76,10 @@ def measure_recognition(
     with teach_all(pictures, fresh()) as recognizer:
         exam = Exam(pictures, recognizer.namer)
         yield "top-1", exam.top_1(recognizer.namer)
-        with suppress(UnsupportedError):  # a learner that trains by gradient cannot set categories aside
+        try:
             yield from _with_strangers(exam, recognizer)
+        except UnsupportedError as error:
+            logging.getLogger(__name__).warning("There are no figures for untaught objects. %s", error)
         if pictures.has_masks:
             masked_exam = Exam(pictures, recognizer.namer, masked=True)
             yield "top-1, masks when tested", masked_exam.top_1(recognizer.namer)

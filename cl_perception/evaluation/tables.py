@@ -1,7 +1,7 @@
 """Measures finding, naming, following and placing on simulated tables, whose truth is exact."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 
@@ -57,21 +57,20 @@ class Tally:
         yield f"{title}: median centre error in mm", [1000 * float(np.median(errors_m))]
 
 
-def measure_tables(recognizer: Recognizer, seed: int = FIRST_SEED) -> Iterator[Figure]:
+def measure_tables(fresh: Callable[[], Recognizer], seed: int = FIRST_SEED) -> Iterator[Figure]:
     for held, scenes in (
         (False, {"tables": tables, "shelf": shelves, "touching": touching}),
         (True, {"held close, then at 1.5 m": far_tables}),
     ):
-        for label in recognizer.categories:
-            recognizer.forget(label)
-        with closing(Tabletop(seed)) as table:
-            for name in tqdm(MODELS, "teaching", leave=False, disable=None):
-                teach_live(recognizer, name, turning(table, name, 24, 0.4 if held else 0.5, held))
-        for title, clips in scenes.items():
-            tally = Tally()
-            for clip in tqdm(clips(seed), title, leave=False, disable=None):
-                tally.add(clip, watch(recognizer, [*clip[-SETTLING_FRAMES:], *clip])[SETTLING_FRAMES:])
-            yield from tally.figures(title)
+        with fresh() as recognizer:
+            with closing(Tabletop(seed)) as table:
+                for name in tqdm(MODELS, "teaching", leave=False, disable=None):
+                    teach_live(recognizer, name, turning(table, name, 24, 0.4 if held else 0.5, held))
+            for title, clips in scenes.items():
+                tally = Tally()
+                for clip in tqdm(clips(seed), title, leave=False, disable=None):
+                    tally.add(clip, watch(recognizer, [*clip[-SETTLING_FRAMES:], *clip])[SETTLING_FRAMES:])
+                yield from tally.figures(title)
 
 
 def named_right(view: View, detections: Sequence[Detection]) -> dict[str, Detection]:
