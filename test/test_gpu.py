@@ -6,13 +6,15 @@ import pytest
 import torch
 
 from cl_perception import Recognizer
-from cl_perception.features.crops import cut
-from cl_perception.features.cuda import in_half_precision
+from cl_perception.boxes import Box
+from cl_perception.features.crops import cut, window_around
+from cl_perception.features.cuda import cut_on, in_half_precision
 from cl_perception.features.devices import driver_sees_gpu
 from cl_perception.features.network import NETWORKS
 from cl_perception.features.recipes import TILE_PX
 from cl_perception.features.scenery import backdrops
 from cl_perception.learners.summaries import unit
+from cl_perception.scene.regions import Region
 
 needs_gpu = pytest.mark.skipif(not driver_sees_gpu(), reason="There is no GPU.")
 COUNT = 20
@@ -42,6 +44,35 @@ def test_the_gpus_networks_agree_with_the_cpus_even_without_a_gpu(robot):
     on_gpu = scanner(torch.from_numpy(tile[None]))[0].numpy().reshape(on_cpu.shape)
     # On the disc alone: cells of a perfectly flat ground hold little but rounding.
     assert (unit(on_gpu) * unit(on_cpu)).sum(3)[0, 5:13, 5:13].mean() > 0.97
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize("seed", range(5))
+def test_torch_cuts_the_same_crops_as_opencv(device, seed):
+    rng = np.random.default_rng(seed)
+    image, places = cv2.resize(view_of(seed, 0), (1280, 720))[..., ::-1], []
+    for width, height in (1, 1), (20, 31), (150, 180), (700, 400), (1280, 720):
+        box = Box(rng.integers(1281 - width), rng.integers(721 - height), width, height)
+        disc = cv2.circle(np.zeros((720, 1280), np.uint8), np.int32(box.centre), min(width, height) // 2, 1, -1)
+        places += [(box, None), (box, disc > 0)]
+    crops, inputs = cut_on(device, image, places)
+    for index, place in enumerate(places):
+        expected = cut(image, *place)
+        assert np.abs(crops[index].pixels - expected.pixels.astype(int)).mean() < 0.5
+        for name, array in expected.network_inputs().items():
+            found = inputs[name][index].cpu().numpy()
+            assert (found.dtype, found.shape) == (array.dtype, array.shape)
+            assert np.abs(found - array.astype(float)).mean() < (0.5 if name == "pixels" else 1e-5)
+
+
+@needs_gpu
+def test_the_objects_of_a_frame_are_named_as_their_own_pictures_are():
+    with Recognizer(None, device="cuda") as robot:
+        teach(robot, range(11))
+        frame = np.hstack([view_of(index, 10) for index in range(11)])
+        looks = robot.namer.look(frame, [Region(Box(224 * index + 16, 16, 193, 193), "topic") for index in range(11)])
+        alone = robot.predict(frame[window_around(look.region.box, frame).slices] for look in looks)
+    assert [look.prediction.closest for look in looks] == [each.closest for each in alone]
 
 
 @needs_gpu

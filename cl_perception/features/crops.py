@@ -9,10 +9,12 @@ from cl_perception.arrays import Floats, Mask, Pixels
 from cl_perception.boxes import Box
 from cl_perception.features.recipes import CROP_PX, REGION_CELLS
 
-GREY = (127, 127, 127)
+GREY = 127
 MARGIN = 1.16
 MOST_SQUASH = 2.5  # longer shapes get more room beside them instead
 _SIZE = (CROP_PX, CROP_PX)
+
+Place = tuple[Box, Mask | None]  # of an object in an image
 
 
 @dataclass(frozen=True)
@@ -44,11 +46,17 @@ _PLAIN = np.full((*_SIZE, 3), GREY, np.uint8)
 
 def cut(image: Pixels, box: Box | None = None, mask: Mask | None = None) -> Crop:
     """The object in `mask`, else the one in `box`, else the whole image, squashed to a square."""
+    window, region = locate(image, box, mask)
+    return Crop(_squared(image[window.slices]), region, mask is not None)
+
+
+def locate(image: Pixels, box: Box | None, mask: Mask | None) -> tuple[Box, Floats]:
+    """The window that a crop is cut from, and the crop's `region`."""
     subject = subject_box(image, box, mask)
     window = window_around(subject, image)
     outline = np.zeros((window.height, window.width), np.uint8)
     outline[subject.moved(-window.x, -window.y).slices] = 255 if mask is None else 255 * (mask[subject.slices] != 0)
-    return Crop(_squared(image[window.slices]), _squared(outline) / np.float32(255), mask is not None)
+    return window, _squared(outline) / np.float32(255)
 
 
 def subject_box(image: Pixels, box: Box | None, mask: Mask | None) -> Box:
@@ -59,9 +67,12 @@ def window_around(subject: Box, image: Pixels) -> Box:
     return subject.grown(MARGIN, MOST_SQUASH).within(Box.of(image))
 
 
+def whole_shrinkage(shape: tuple[int, ...]) -> int:
+    """Averaging by a whole factor is fast, and leaves too little shrinking for the interpolation to alias."""
+    return round(min(shape[:2]) / CROP_PX)
+
+
 def _squared(image: Pixels) -> Pixels:
-    # Averaging by a whole factor is fast, and leaves too little shrinking for the interpolation to alias.
-    factor = round(min(image.shape[:2]) / CROP_PX)
-    if factor > 1:
+    if (factor := whole_shrinkage(image.shape)) > 1:
         image = cv2.resize(image, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
     return cv2.resize(image, _SIZE)

@@ -4,7 +4,7 @@ import ctypes
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from cl_perception.arrays import Floats
 from cl_perception.errors import InputError, SetupError
@@ -18,7 +18,7 @@ class Runtime(Protocol):
     device: str
     batch_size: int
 
-    def run(self, network: str, inputs: dict[str, Floats]) -> Sequence[Floats]: ...
+    def run(self, network: str, inputs: dict[str, Any]) -> Sequence[Floats]: ...
 
 
 def open_runtime(recipe: Recipe, device: str, cache: Path) -> Runtime:

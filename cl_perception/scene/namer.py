@@ -10,7 +10,7 @@ from cl_perception.arrays import Floats, Mask, Pixels
 from cl_perception.boxes import Box
 from cl_perception.features.augment import outline
 from cl_perception.features.backbone import Backbone
-from cl_perception.features.crops import Crop, cut, window_around
+from cl_perception.features.crops import Crop, window_around
 from cl_perception.features.description import Descriptions
 from cl_perception.learners.base import Head
 from cl_perception.learners.spotter import Spotter
@@ -50,8 +50,8 @@ class Namer:
     def look(self, image: Pixels, regions: Sequence[Region]) -> list[Look]:
         if not regions:
             return []
-        crops = [cut(image, region.box, region.mask_in(image)) for region in regions]
-        features, odds, _, empty, _ = described = self.backbone.describe(crops)
+        crops, described = self.backbone.describe_in(image, [(each.box, each.mask_in(image)) for each in regions])
+        features, odds, _, empty, _ = described
         predictions = self.name(described)
         return [
             Look(
