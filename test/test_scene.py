@@ -14,6 +14,7 @@ from cl_perception.demo.tabletop import Tabletop
 from cl_perception.errors import InputError
 from cl_perception.evaluation.tables import FRAME_S, Tally, named_right, watch
 from cl_perception.scene.drawing import draw_detections
+from cl_perception.scene.regions import Frame
 
 KNOWN = ("mug", "duck", "car", "brick")
 BOXES = st.builds(Box, *[st.integers(-50, 50)] * 2, *[st.integers(1, 60)] * 2)
@@ -122,6 +123,21 @@ def test_an_object_swapped_in_place_is_renamed_within_half_a_second(robot, clip,
         [None],
         ["car"],
     ]
+
+
+def test_a_box_left_by_the_search_takes_no_name_from_a_neighbour(robot, scene):
+    view = scene[0]
+    car, duck = view.boxes["car"], view.boxes["duck"]
+    beside_car = duck.moved(*np.subtract(car.centre, duck.centre) + np.array([0, 0.4 * car.height]))
+    shift = np.float32([[1, 0, beside_car.x - duck.x], [0, 1, beside_car.y - duck.y]])
+    earlier = cv2.warpAffine(
+        np.where(view.masks["duck"][..., None], view.frame.image, 90), shift, (640, 480), borderValue=[90] * 3
+    )
+    with closing(robot.watcher()) as watcher:
+        while not any(each.source == "search" for each in watcher.see(Frame(earlier))):
+            time.sleep(0.03)
+        named = [each for each in watcher.see(replace(view.frame, time_s=0.1), may_search=False) if each.label]
+    assert sorted((each.label, each.source) for each in named) == sorted((name, "depth") for name in KNOWN)
 
 
 def test_a_stranger_that_stays_is_announced_once(robot, scene):

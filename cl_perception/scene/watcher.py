@@ -128,6 +128,7 @@ class Watcher:
             self._turn_s = frame.time_s
             chosen.append(min(waiting, key=lambda track: track.looked_s))
         regions = [track.region if track.trusts_mask else replace(track.region, mask=None) for track in chosen]
+        searched_as = {track: track.prediction.label for track in chosen if track.region.source == "search"}
         for track, look in zip(chosen, namer.look(frame.image, regions), strict=True):
             track.take(look, namer, frame.time_s)
             is_close = not track.prediction.label and look.prediction.score > SECOND_LOOK
@@ -136,8 +137,18 @@ class Watcher:
                 if second.prediction.label == look.prediction.closest:
                     track.distrust_mask()
                     track.take(second, namer, frame.time_s)
-            if track.region.source == "search" and track.prediction.label is None:
-                self._tracker.tracks.remove(track)
+        for track, label in searched_as.items():
+            if track.prediction.label is None or track.prediction.label != label:
+                self._question(track)
+
+    def _question(self, track: Track) -> None:
+        """The search put this box around another object, so a new name may be a neighbour's that reaches into it."""
+        label, box = track.prediction.label, track.region.box
+        namesakes = (each for each in self._tracker.tracks if each is not track and each.prediction.label == label)
+        if label is None or any(each.region.box.iou(box) for each in namesakes):
+            self._tracker.tracks.remove(track)
+        else:  # the next search refits it or ends it
+            track.seen_s, track.unconfirmed = track.seen_s - REFIT_S, 1
 
     def _adopt(self, report: Report, frame: Frame) -> None:
         assert self._tracker.sketch
