@@ -159,7 +159,7 @@ class Recognizer:
         if regions == "topic" or (regions == "depth" and depth_m is None):
             raise InputError(f"regions is {regions!r}, but this call has no such input.")
         view = Frame(image, depth_m, None if camera is None else Camera.parse(camera))
-        detections = Watcher(lambda: self.namer, regions, live=False).see(view)
+        detections = Watcher(lambda: self.namer, regions, live=False).answer(view)
         return sorted((replace(each, track_id=0) for each in detections), key=lambda each: -each.score)
 
     def watcher(self, regions: str = "auto") -> Watcher:

@@ -125,6 +125,13 @@ def test_an_object_swapped_in_place_is_renamed_within_half_a_second(robot, clip,
     ]
 
 
+def test_a_slow_cameras_answer_does_not_lag_a_frame(robot, clip):
+    mug, duck = (clip(name, room=1)[0].frame.image for name in ("mug", "duck"))
+    with closing(robot.watcher("search")) as watcher:
+        answers = [watcher.see(Frame(image, time_s=index), may_search=False) for index, image in enumerate([mug, duck])]
+    assert [[each.closest for each in answer] for answer in answers] == [["mug"], ["duck"]]
+
+
 def test_a_box_left_by_the_search_takes_no_name_from_a_neighbour(robot, scene):
     view = scene[0]
     car, duck = view.boxes["car"], view.boxes["duck"]

@@ -88,7 +88,7 @@ class Feed:
         header, settings = letter.message.header, self._parameters.settings
         frame = self._frame(letter, partner and partner.message)
         lesson = self.lesson
-        detections = self.watcher.see(frame, may_search=lesson is None)
+        detections = self.watcher.answer(frame, may_search=lesson is None)
         if self.watcher.using != self._using:
             self._using = self.watcher.using
             self._log.info(f"Finding objects in {self.subscriptions.image_topic} by {self._using}.")
@@ -103,6 +103,7 @@ class Feed:
                 self._outputs.announce(header, frame.image, unknown)
         for listener in tuple(self.listeners):
             listener(header, frame, detections)
+        self.watcher.review(frame)
 
     def _frame(self, letter: Letter, partner: Any) -> Frame:
         image, regions = colour_of(letter.message), self._parameters.settings.regions

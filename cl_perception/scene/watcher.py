@@ -55,13 +55,23 @@ class Watcher:
             self._scout.urge()
 
     def see(self, frame: Frame, may_search: bool = True) -> list[Detection]:
+        detections = self.answer(frame, may_search)
+        self.review(frame)
+        return detections
+
+    def answer(self, frame: Frame, may_search: bool = True) -> list[Detection]:
         """Unless it `may_search`, it searches only when asked to look again."""
+        is_slow_camera = frame.time_s - self._now_s >= TURN_S
         namer, self._now_s = self._current_namer(), frame.time_s
         self._tracker.advance(frame)
         relief = self._find_regions(frame)
         if self._scout and (report := self._scout.collect()):
             self._adopt(report, frame)
-        self._name(frame, namer)
+        self._name(
+            [t for t in self._tracker.tracks if not t.missed and self._cannot_wait(t, frame, namer)], frame, namer
+        )
+        if is_slow_camera:  # the next answer is too long to wait for
+            self.review(frame)
 
         assert self._tracker.sketch
         if not (self._searches and namer.spotter):
@@ -80,6 +90,19 @@ class Watcher:
                 track.region = replace(track.region, box_3d=relief.measure(track.region.box, track.detection().mask))
         self._shown = without_repeats(self._detections(frame, namer))
         return self._shown
+
+    def review(self, frame: Frame) -> None:
+        """The looks that can wait until this frame's answer has gone out."""
+        tracks = [track for track in self._tracker.tracks if not track.missed and track.looked_s != frame.time_s]
+        chosen = [t for t in tracks if t.region.source == "center" and t.change(frame.image) > FIXED_CHANGED]
+        was_busy = chosen or self._depth_s == frame.time_s  # such a frame leaves the turn to the next
+        if frame.time_s - self._turn_s >= TURN_S * (1.5 if was_busy else 1):
+            for track in sorted(set(tracks) - set(chosen), key=lambda track: (track.looked_s, track.id)):
+                if frame.time_s - track.looked_s > STALE_S or track.change(frame.image) > DRIFTED:
+                    self._turn_s = frame.time_s
+                    chosen.append(track)
+                    break
+        self._name(chosen, frame, self._current_namer())
 
     def newly_unknown(self, after_s: float) -> list[Detection]:
         """The objects of the last frame that have been without a name for this long, each only once."""
@@ -112,21 +135,11 @@ class Watcher:
         self.using = regions if not self._searches else "depth and search" if has_depth else "search and the guide box"
         return relief
 
-    def _name(self, frame: Frame, namer: Namer) -> None:
-        tracks = [track for track in self._tracker.tracks if not track.missed]
-        changes = {track: track.change(frame.image) for track in tracks}
-        chosen = [
-            track for track in tracks
-            if track.namer is not namer or track.is_in_doubt
-            or changes[track] > (FIXED_CHANGED if track.region.source in ("full", "center") else CHANGED)
-        ]  # fmt: skip
-        waiting = [
-            t for t in tracks if t not in chosen and (changes[t] > DRIFTED or frame.time_s - t.looked_s > STALE_S)
-        ]
-        was_busy = self._depth_s == frame.time_s  # a frame that has had depth's work leaves the turn to the next
-        if waiting and frame.time_s - self._turn_s >= TURN_S * (1.5 if was_busy else 1):
-            self._turn_s = frame.time_s
-            chosen.append(min(waiting, key=lambda track: track.looked_s))
+    def _cannot_wait(self, track: Track, frame: Frame, namer: Namer) -> bool:
+        least_change = FIXED_CHANGED if self._regions in ("full", "center") else CHANGED
+        return track.namer is not namer or track.is_in_doubt or track.change(frame.image) > least_change
+
+    def _name(self, chosen: list[Track], frame: Frame, namer: Namer) -> None:
         regions = [track.region if track.trusts_mask else replace(track.region, mask=None) for track in chosen]
         searched_as = {track: track.prediction.label for track in chosen if track.region.source == "search"}
         for track, look in zip(chosen, namer.look(frame.image, regions), strict=True):
