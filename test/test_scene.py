@@ -15,6 +15,7 @@ from cl_perception.errors import InputError
 from cl_perception.evaluation.tables import FRAME_S, Tally, named_right, watch
 from cl_perception.scene.drawing import draw_detections
 from cl_perception.scene.regions import Frame
+from cl_perception.scene.search import search
 
 KNOWN = ("mug", "duck", "car", "brick")
 BOXES = st.builds(Box, *[st.integers(-50, 50)] * 2, *[st.integers(1, 60)] * 2)
@@ -82,6 +83,20 @@ def test_the_search_finds_several_of_a_kind_without_depth(robot, scene):
     image = scene[0].frame.image
     named = [each.label for each in robot.detect(np.hstack([image, image[:, ::-1]])) if each.label]
     assert sorted(named) == sorted(KNOWN * 2)
+
+
+def test_what_one_search_turned_down_costs_the_next_nothing_until_it_grows_hotter(robot, table_of):
+    image, backbone = table_of("mug", "ball", "teddy", "cube")[0].frame.image, robot.namer.backbone
+
+    def cost_and_names(duds):
+        before, (looks, _) = backbone.runs, search(image, robot.namer, duds=duds)
+        return backbone.runs - before, [look.prediction.label for look in looks if look.prediction.label]
+
+    _, duds = search(image, robot.namer)
+    (full_cost, names), (cost, same_names) = cost_and_names([]), cost_and_names(duds)
+    assert cost < full_cost
+    assert names == same_names == ["mug"]
+    assert cost_and_names([dud._replace(heat=dud.heat - 0.1) for dud in duds]) == (full_cost, names)
 
 
 def test_an_object_in_the_background_of_later_lessons_is_still_found(robot, scene):

@@ -9,11 +9,12 @@ import cv2
 import numpy as np
 
 from cl_perception.arrays import Floats
+from cl_perception.boxes import Box
 from cl_perception.results import Detection
 from cl_perception.scene.motion import Sketch
 from cl_perception.scene.namer import Look, Namer
 from cl_perception.scene.regions import Frame
-from cl_perception.scene.search import search
+from cl_perception.scene.search import Dud, search
 
 REST_S, REST_WITH_DEPTH_S = 0.05, 1.0
 _CHANGED = 10  # grey levels, in any one block of the frame
@@ -34,11 +35,15 @@ class Scout:
         self._thread = ThreadPoolExecutor(1, "search")
         self._running: Future[Report] | None = None
         self._last: tuple[Namer, Floats] | None = None
+        self._duds: tuple[Sketch, list[Dud]] | None = None  # the frame that their boxes lie in; oldest first
         self._finished_s = self._depth_s = -np.inf
         self._urged = self._doubted = False
 
     def close(self) -> None:
         self._thread.shutdown()
+
+    def go_blind(self) -> None:
+        self._running = self._last = self._duds = None
 
     def urge(self) -> None:
         """Search the next frame, changed or not."""
@@ -56,6 +61,8 @@ class Scout:
             return
         blocks = cv2.resize(frame.image[::2, ::2], _BLOCKS, interpolation=cv2.INTER_AREA).astype(np.float32)
         if due or self._doubted or (self._last and np.abs(blocks - self._last[1]).max() > _CHANGED):
+            if due:
+                self._duds = None
             self._last, self._urged, self._doubted = (namer, blocks), False, False
             self._running = self._thread.submit(self._search, frame, sketch, namer, known)
 
@@ -67,8 +74,15 @@ class Scout:
 
     def _search(self, frame: Frame, sketch: Sketch, namer: Namer, known: Sequence[Detection]) -> Report:
         namer.backbone.give_way()
-        report = Report(
-            search(frame.image, namer, known), sketch, namer, frame.time_s, {each.track_id for each in known}
-        )
-        self._finished_s = time.monotonic()
-        return report
+        old_duds = self._carried_duds(sketch)
+        looks, new_duds = search(frame.image, namer, known, old_duds)
+        self._duds, self._finished_s = (sketch, old_duds + new_duds), time.monotonic()
+        return Report(looks, sketch, namer, frame.time_s, {each.track_id for each in known})
+
+    def _carried_duds(self, sketch: Sketch) -> list[Dud]:
+        """All but the oldest, which gets another chance."""
+        if self._duds is None or self._duds[0].shape != sketch.shape:
+            return []
+        earlier, duds = self._duds[0], self._duds[1][1:]
+        places = earlier.carry([dud.box for dud in duds], sketch)
+        return [dud._replace(box=Box.rounded(place)) for dud, place in zip(duds, places, strict=True)]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -21,6 +22,8 @@ USUAL_HEAT = 0.33  # of a real object's peak
 RIM_LEVELS = (0.68, 0.5, 0.83)  # as shares of the peak; the next is tried when one does not convince
 HOPELESS, CONVINCING = 0.0003, 0.8
 LEAST_SCORE = 0.02
+WORTH_ANOTHER_TRY = 0.2  # a score; below it a proposal is a dud
+HOTTER = 0.04  # than a dud, and something has changed there
 BEST_OF_MANY = 0.5  # in log-odds: the best of several boxes scores more than a given one would
 CELLS_A_PROPOSAL = 80
 _ZOOM = 4
@@ -36,24 +39,40 @@ class Proposal:
     boxes: list[Box]  # one for each rim level
 
 
-def search(image: Pixels, namer: Namer, known: Sequence[Detection] = ()) -> list[Look]:
-    """Best first, and each object once. What is `known` already is not looked at again."""
-    if namer.spotter is None:
-        return []
+class Dud(NamedTuple):
+    """A proposal that the crop head has turned down."""
+
+    label: str
+    box: Box
+    heat: float
+
+
+def search(
+    image: Pixels, namer: Namer, known: Sequence[Detection] = (), duds: Sequence[Dud] = ()
+) -> tuple[list[Look], list[Dud]]:
+    """The finds, best first and each object once, and the new duds. What is given is not looked at again."""
+    assert namer.spotter
     proposals = [
         proposal
         for proposal in propose(scan_frame(image, namer.backbone), Box.of(image), namer.spotter)
-        if not any(each.label == proposal.label and _is_much_the_same(proposal, each.box) for each in known)
+        if not any(_is_much_the_same(proposal, each) for each in known)
+        and not any(_is_much_the_same(proposal, dud) and proposal.heat < dud.heat + HOTTER for dud in duds)
     ]
-    found = _examine(image, namer, [proposal for proposal in proposals if proposal.leads])
+    leaders = [proposal for proposal in proposals if proposal.leads]
+    found = _examine(image, namer, leaders)
     # A label that comes second gets its turn only where the first has not been confirmed.
     taken = [each.box for each in known if each.label] + [look.region.box for look in found if look.prediction.label]
-    found += _examine(image, namer, [p for p in proposals if not p.leads and not any(map(p.peak.share_in, taken))])
+    seconds = [p for p in proposals if not p.leads and not any(map(p.peak.share_in, taken))]
+    found += _examine(image, namer, seconds)
     kept: list[Look] = []
     for look in sorted(found, key=lambda look: -look.prediction.score):
         if look.prediction.score >= LEAST_SCORE and not any(_same_object(look, other) for other in kept):
             kept.append(look)
-    return [_doubted(look, BEST_OF_MANY, namer) for look in kept]
+    failed = (proposal for proposal in leaders + seconds if not any(_bears_out(look, proposal) for look in found))
+    return (
+        [_doubted(look, BEST_OF_MANY, namer) for look in kept],
+        [Dud(each.label, each.boxes[0], each.heat) for each in failed],
+    )
 
 
 def propose(cells: Floats, image: Box, spotter: Spotter) -> list[Proposal]:
@@ -92,8 +111,17 @@ def _blobs(label: str, heat: Floats, behind: Floats, image: Box) -> Iterator[Pro
         yield Proposal(label, peak, peak / hottest, spot, behind[y // _ZOOM, x // _ZOOM] == 0, boxes)
 
 
-def _is_much_the_same(proposal: Proposal, box: Box) -> bool:
-    return proposal.peak.share_in(box) > 0 and proposal.boxes[0].iou(box) > 0.25
+def _is_much_the_same(proposal: Proposal, other: Detection | Dud) -> bool:
+    return (
+        proposal.label == other.label
+        and proposal.peak.share_in(other.box) > 0
+        and proposal.boxes[0].iou(other.box) > 0.25
+    )
+
+
+def _bears_out(look: Look, proposal: Proposal) -> bool:
+    is_close = look.prediction.closest == proposal.label and look.prediction.score >= WORTH_ANOTHER_TRY
+    return is_close and look.region.box.nesting(proposal.boxes[0]) > 0.5
 
 
 def _examine(image: Pixels, namer: Namer, proposals: list[Proposal]) -> list[Look]:

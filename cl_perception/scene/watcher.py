@@ -49,6 +49,8 @@ class Watcher:
     def go_blind(self) -> None:
         """Lets go of the tracks, and with them the last pictures."""
         self._tracker = Tracker()
+        if self._scout:
+            self._scout.go_blind()
 
     def look_again(self) -> None:
         if self._scout:
@@ -83,7 +85,8 @@ class Watcher:
             self._scout.offer(frame, self._tracker.sketch, namer, self._beyond_doubt(shown, frame.time_s), may_search)
         else:
             known = self._beyond_doubt(self._detections(frame, namer), frame.time_s)
-            self._adopt(Report(search(frame.image, namer, known), self._tracker.sketch, namer, frame.time_s), frame)
+            looks, _ = search(frame.image, namer, known)
+            self._adopt(Report(looks, self._tracker.sketch, namer, frame.time_s), frame)
 
         if relief:
             for track in self._found_by_search():
@@ -94,7 +97,8 @@ class Watcher:
     def review(self, frame: Frame) -> None:
         """The looks that can wait until this frame's answer has gone out."""
         tracks = [track for track in self._tracker.tracks if not track.missed and track.looked_s != frame.time_s]
-        chosen = [t for t in tracks if t.region.source == "center" and t.change(frame.image) > FIXED_CHANGED]
+        guides = [t for t in tracks if t.region.source == "center" and frame.time_s - t.looked_s >= TURN_S]
+        chosen = [track for track in guides if track.change(frame.image) > FIXED_CHANGED]
         was_busy = chosen or self._depth_s == frame.time_s  # such a frame leaves the turn to the next
         if frame.time_s - self._turn_s >= TURN_S * (1.5 if was_busy else 1):
             for track in sorted(set(tracks) - set(chosen), key=lambda track: (track.looked_s, track.id)):
