@@ -14,7 +14,9 @@ from cl_perception.demo.tabletop import Tabletop
 from cl_perception.errors import InputError
 from cl_perception.evaluation.tables import FRAME_S, Tally, named_right, watch
 from cl_perception.scene.drawing import draw_detections
+from cl_perception.scene.motion import Sketch
 from cl_perception.scene.regions import Frame
+from cl_perception.scene.scout import REST_S, Scout
 from cl_perception.scene.search import search
 
 KNOWN = ("mug", "duck", "car", "brick")
@@ -97,6 +99,22 @@ def test_what_one_search_turned_down_costs_the_next_nothing_until_it_grows_hotte
     assert cost < full_cost
     assert names == same_names == ["mug"]
     assert cost_and_names([dud._replace(heat=dud.heat - 0.1) for dud in duds]) == (full_cost, names)
+
+
+def test_once_the_picture_is_still_the_search_leaves_nothing_out_and_then_rests(robot, table_of):
+    first, _, _, moved, *_ = (view.frame for view in table_of("mug", "ball", "teddy", "cube"))
+    backbone, costs = robot.namer.backbone, []
+    with closing(Scout()) as scout:
+        for frame in (first, moved, moved):
+            before = backbone.runs
+            scout.offer(Frame(frame.image), Sketch(frame.image), robot.namer, [], unasked=True)
+            while not scout.collect():
+                time.sleep(0.01)
+            costs.append(backbone.runs - before)
+            time.sleep(2 * REST_S)
+        scout.offer(Frame(moved.image), Sketch(moved.image), robot.namer, [], unasked=True)
+    assert scout.collect() is None
+    assert costs[1] < costs[2]
 
 
 def test_an_object_in_the_background_of_later_lessons_is_still_found(robot, scene):

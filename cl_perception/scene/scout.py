@@ -37,7 +37,7 @@ class Scout:
         self._last: tuple[Namer, Floats] | None = None
         self._duds: tuple[Sketch, list[Dud]] | None = None  # the frame that their boxes lie in; oldest first
         self._finished_s = self._depth_s = -np.inf
-        self._urged = self._doubted = False
+        self._urged = self._doubted = self._skipped_duds = False
 
     def close(self) -> None:
         self._thread.shutdown()
@@ -60,8 +60,9 @@ class Scout:
         if self._running or not (self._urged or (unasked and (due or time.monotonic() - self._finished_s >= rest_s))):
             return
         blocks = cv2.resize(frame.image[::2, ::2], _BLOCKS, interpolation=cv2.INTER_AREA).astype(np.float32)
-        if due or self._doubted or (self._last and np.abs(blocks - self._last[1]).max() > _CHANGED):
-            if due:
+        changed = self._doubted or (self._last and np.abs(blocks - self._last[1]).max() > _CHANGED)
+        if due or changed or self._skipped_duds:
+            if due or not changed:  # the last search before a rest leaves nothing out
                 self._duds = None
             self._last, self._urged, self._doubted = (namer, blocks), False, False
             self._running = self._thread.submit(self._search, frame, sketch, namer, known)
@@ -76,7 +77,8 @@ class Scout:
         namer.backbone.give_way()
         old_duds = self._carried_duds(sketch)
         looks, new_duds = search(frame.image, namer, known, old_duds)
-        self._duds, self._finished_s = (sketch, old_duds + new_duds), time.monotonic()
+        self._duds, self._skipped_duds = (sketch, old_duds + new_duds), bool(old_duds)
+        self._finished_s = time.monotonic()
         return Report(looks, sketch, namer, frame.time_s, {each.track_id for each in known})
 
     def _carried_duds(self, sketch: Sketch) -> list[Dud]:

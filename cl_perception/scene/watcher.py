@@ -69,9 +69,7 @@ class Watcher:
         relief = self._find_regions(frame)
         if self._scout and (report := self._scout.collect()):
             self._adopt(report, frame)
-        self._name(
-            [t for t in self._tracker.tracks if not t.missed and self._cannot_wait(t, frame, namer)], frame, namer
-        )
+        self._name([track for track in self._tracker.tracks if self._cannot_wait(track, frame, namer)], frame, namer)
         if is_slow_camera:  # the next answer is too long to wait for
             self.review(frame)
 
@@ -140,6 +138,8 @@ class Watcher:
         return relief
 
     def _cannot_wait(self, track: Track, frame: Frame, namer: Namer) -> bool:
+        if track.missed:
+            return False
         least_change = FIXED_CHANGED if self._regions in ("full", "center") else CHANGED
         return track.namer is not namer or track.is_in_doubt or track.change(frame.image) > least_change
 
