@@ -1,6 +1,7 @@
 """The demo: objects are taught on one table, and recognised on another, beside a stranger that is then taught too."""
 
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
@@ -45,8 +46,10 @@ def run_demo(animation: Path) -> bool:
                 )
 
             def watch(title: str, known: tuple[str, ...]) -> bool:
-                seen = len(answers)
-                wait_until(lambda: len(answers) >= seen + _WATCHED_FRAMES, "more answers", timeout_s=120)
+                began_s = time.time()  # counted by their frames' stamps, since older answers may still be on their way
+                wait_until(
+                    lambda: sum(_stamp_s(each) > began_s for each in answers) >= _WATCHED_FRAMES, "more answers", 120
+                )
                 print(title)
                 return _report(answers[-10:], camera, scene, known)
 
@@ -75,6 +78,10 @@ def _render() -> tuple[dict[str, list[View]], list[View]]:
         return {name: turning(first, name, frames=16) for name in TAUGHT}, circling(second, 20, 0.85, step_deg=1.2)
 
 
+def _stamp_s(message: Image | Recognitions) -> float:
+    return message.header.stamp.sec + message.header.stamp.nanosec / 1e9
+
+
 def _tell(result: Any) -> None:
     if not result.success:
         raise PerceptionError(result.message)
@@ -94,8 +101,6 @@ def _report(answers: list[Recognitions], camera: ReplayCamera, scene: list[View]
 
 
 def _save(overlays: list[Image], path: Path) -> None:
-    by_step = {
-        int((each.header.stamp.sec + each.header.stamp.nanosec / 1e9) / _ANIMATION_STEP_S): each for each in overlays
-    }
+    by_step = {int(_stamp_s(each) / _ANIMATION_STEP_S): each for each in overlays}
     first, *rest = (Picture.fromarray(colour_of(each)) for each in by_step.values())
     first.save(path, save_all=True, append_images=rest, duration=round(1000 * _ANIMATION_STEP_S), loop=0, quality=40)
