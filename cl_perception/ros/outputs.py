@@ -65,11 +65,12 @@ class Outputs:
             return canvas
 
         marked = {each.track_id for each in detections if each.box_3d is not None}
+        # First, since it overflows Fast DDS's shared memory, and wipes what a busy subscriber has not yet read.
+        self._offer("overlay", lambda: image_message(overlay(), header))
         self._offer("recognitions", lambda: messages.recognitions_message(header, detections, settings.publish_masks))
         self._offer("markers", lambda: messages.markers_message(header, detections, self._marked - marked))
         self._offer("detections_2d", lambda: messages.detections_2d_message(header, detections))
         self._offer("detections_3d", lambda: messages.detections_3d_message(header, detections))
-        self._offer("overlay", lambda: image_message(overlay(), header))
         if time.monotonic() - self._compressed_at_s >= 1 / settings.compressed_overlay_hz:
             self._compressed_at_s = time.monotonic()
             self._offer("overlay/compressed", lambda: jpeg_message(overlay(), header))
